@@ -1,0 +1,47 @@
+"""The `ioc-imitation` command.
+
+Each subcommand is a module with `configure(parser)` and `run(arguments)`. They import numerical
+libraries inside `run`, so that `--help` is quick.
+"""
+
+import argparse
+import os
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+from .. import __version__
+from ..errors import IocError
+
+COMMANDS = ["demo", "learn", "imitate", "show", "inspect", "explain", "compare", "reproduce"]
+
+
+def build_parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="ioc-imitation", description="Learn the cost behind a robot's demonstrations, and imitate it."
+    )
+    parser.add_argument("--version", action="version", version=__version__)
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    for name in COMMANDS:
+        if not os.path.exists(os.path.join(__path__[0], f"{name}.py")):
+            continue
+        module = import_module(f".{name}", __name__)
+        command = commands.add_parser(name, help=module.__doc__, description=module.__doc__)
+        module.configure(command)
+        command.set_defaults(run=module.run)
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run one command and return its exit status."""
+    arguments = build_parser().parse_args(argv)
+    # The matrices are small: BLAS threads cost more to start and to wake than they save.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    try:
+        arguments.run(arguments)
+    except IocError as error:
+        print(f"error: {error}", file=sys.stderr)
+        return error.exit_status
+    except KeyboardInterrupt:
+        return 130
+    return 0

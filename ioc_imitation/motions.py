@@ -1,0 +1,86 @@
+"""What was recorded (`Demonstration`) and what obeys a model (`Motion`)."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from .errors import InputError
+
+
+@dataclass(frozen=True, eq=False)
+class Motion:
+    """States on a clock, with each control held over its step.
+
+    Attributes:
+        time: shape (N + 1,), in seconds.
+        states: x, shape (N + 1, n_x); for a robot, joint positions and then velocities.
+        controls: u, shape (N, n_u); row k acts from time[k] to time[k + 1].
+    """
+
+    time: np.ndarray
+    states: np.ndarray
+    controls: np.ndarray
+
+    @property
+    def duration(self) -> float:
+        return float(self.time[-1] - self.time[0])
+
+
+@dataclass(frozen=True, eq=False)
+class Demonstration:
+    """The raw samples of one recorded motion, in SI units, on any rising clock.
+
+    Attributes:
+        time: shape (n,), in seconds.
+        positions: shape (n, p); joint positions, or the whole state of a `System`.
+        velocities: shape (n, p), if recorded.
+        controls: shape (n, n_u), if recorded, for the driven joints; a row is held until the next.
+        names: the joints (or states) of the columns of `positions`; empty means all, in order.
+        source: where it came from, for messages.
+        notes: what a person should know about how it was read.
+        trim: whether rest at its ends may be cut off; false once the user has chosen a window.
+    """
+
+    time: np.ndarray
+    positions: np.ndarray
+    velocities: np.ndarray | None = None
+    controls: np.ndarray | None = None
+    names: tuple[str, ...] = ()
+    source: str = "the demonstration"
+    notes: tuple[str, ...] = ()
+    trim: bool = True
+
+    def __post_init__(self) -> None:
+        for field in ("time", "positions", "velocities", "controls"):
+            if getattr(self, field) is None:
+                continue
+            values = np.array(getattr(self, field), dtype=float)
+            object.__setattr__(self, field, values)
+            if values.ndim != (1 if field == "time" else 2) or len(values) != len(self.time):
+                raise InputError(
+                    f"{self.source}: `{field}` has shape {values.shape}. Give one row for each time stamp."
+                )
+            if not np.isfinite(values).all():
+                row = np.argwhere(~np.isfinite(values))[0, 0]
+                raise InputError(
+                    f"{self.source}: sample {row + 1} of `{field}` is NaN or infinite. Remove it."
+                )
+        if len(self.time) < 2:
+            raise InputError(f"{self.source} has fewer than two samples. Record a whole motion.")
+        if (np.diff(self.time) <= 0).any():
+            row = int(np.argmax(np.diff(self.time) <= 0)) + 1
+            raise InputError(
+                f"{self.source}: the clock does not rise at sample {row + 1} ({self.time[row - 1]:g} s, then "
+                f"{self.time[row]:g} s). Sort the samples, or split the recording there."
+            )
+
+    @property
+    def duration(self) -> float:
+        return float(self.time[-1] - self.time[0])
+
+    @classmethod
+    def from_motion(cls, motion: Motion, position_count: int) -> "Demonstration":
+        """Treat a computed motion as a recording of its states and controls."""
+        positions, rest = motion.states[:, :position_count], motion.states[:, position_count:]
+        controls = np.vstack([motion.controls, motion.controls[-1:]])
+        return cls(motion.time, positions, rest if rest.size else None, controls, trim=False)

@@ -1,0 +1,90 @@
+"""Derivatives of the forward dynamics, taken through the far cheaper inverse dynamics.
+
+The acceleration a(z) solves tau(q, v, a) = B u. With y = (q, v, a), the implicit function theorem gives
+
+    da/dz = M^-1 (-dtau/dq, -dtau/dv, B),        Hess (m . a) = -(dy/dz)' Hess (M^-1 m . tau) (dy/dz).
+"""
+
+from functools import cached_property
+
+import casadi as ca
+import numpy as np
+
+from .batched import Batched
+
+
+class RigidBodyDerivatives:
+    """The methods of `System` of the same names, for a robot driven by efforts."""
+
+    def __init__(
+        self, inverse_dynamics: ca.Function, mass_and_bias: ca.Function, selection: np.ndarray
+    ) -> None:
+        self._count, self._selection = len(selection), selection
+        self._y = ca.SX.sym("y", 3 * self._count)
+        self._x = self._y[: 2 * self._count]
+        q, v, a = ca.vertsplit(self._y, self._count)
+        self._torques = inverse_dynamics(q, v, a)
+        self._mass, self._bias = mass_and_bias(q, v)
+
+    @cached_property
+    def _factors(self) -> tuple[ca.SX, ca.SX, list[int]]:
+        return ca.ldl(self._mass, False)
+
+    @cached_property
+    def _forward(self) -> Batched:
+        u = ca.SX.sym("u", self._selection.shape[1])
+        acceleration = ca.ldl_solve(ca.SX(self._selection) @ u - self._bias, *self._factors)
+        return Batched([ca.vertcat(self._x, u)], [ca.vertcat(self._x[self._count :], acceleration)])
+
+    @cached_property
+    def _inverse_mass(self) -> Batched:
+        inverse = ca.ldl_solve(ca.densify(ca.SX.eye(self._count)), *self._factors)
+        return Batched([self._y[: self._count]], [inverse], [0])
+
+    @cached_property
+    def _slopes(self) -> Batched:
+        return Batched([self._y], [ca.jacobian(self._torques, self._x)], [0])
+
+    @cached_property
+    def _weighted_hessian(self) -> Batched:
+        weights = ca.SX.sym("weights", self._count)
+        return Batched([self._y, weights], [ca.hessian(ca.dot(weights, self._torques), self._y)[0]], [0])
+
+    def rates(self, points: np.ndarray) -> np.ndarray:
+        return self._forward(points)[0]
+
+    def linearize(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        count, rates = self._count, self.rates(points)
+        inverse = self._inverse_mass(points[..., :count])[0]
+        jacobians = np.zeros((*rates.shape, points.shape[-1]))
+        jacobians[..., :count, count : 2 * count] = np.eye(count)
+        jacobians[..., count:, : 2 * count] = -inverse @ self._slopes(self._extended(points, rates))[0]
+        jacobians[..., count:, 2 * count :] = inverse @ self._selection
+        return rates, jacobians
+
+    def _extended(self, points: np.ndarray, rates: np.ndarray) -> np.ndarray:
+        return np.concatenate([points[..., : self._count], rates], -1)
+
+    def _tangent(self, jacobians: np.ndarray) -> np.ndarray:
+        """Return dy/dz."""
+        positions = np.broadcast_to(
+            np.eye(self._count, jacobians.shape[-1]), jacobians[..., : self._count, :].shape
+        )
+        return np.concatenate([positions, jacobians], -2)
+
+    def curvature(
+        self, points: np.ndarray, rates: np.ndarray, jacobians: np.ndarray, adjoints: np.ndarray
+    ) -> np.ndarray:
+        weights = -np.matvec(self._inverse_mass(points[..., : self._count])[0], adjoints[..., self._count :])
+        tangent = self._tangent(jacobians)
+        return tangent.mT @ self._weighted_hessian(self._extended(points, rates), weights)[0] @ tangent
+
+    def hessians(self, points: np.ndarray, rates: np.ndarray, jacobians: np.ndarray) -> np.ndarray:
+        count, size = self._count, points.shape[-1]
+        extended, tangent = self._extended(points, rates), self._tangent(jacobians)
+        inverse = self._inverse_mass(points[..., :count])[0]
+        result = np.zeros((*rates.shape, size, size))
+        for row in range(count):
+            inner = self._weighted_hessian(extended, -inverse[..., row, :])[0]
+            result[..., count + row, :, :] = tangent.mT @ inner @ tangent
+        return result

@@ -1,0 +1,308 @@
+"""A fixed-base robot as a `System`."""
+
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from typing import Any
+from xml.etree import ElementTree
+
+import casadi as ca
+import numpy as np
+import pinocchio as pin
+
+from ..errors import InputError
+from ..files import PathLike
+from . import newton_euler
+from .rigid_body import RigidBodyDerivatives
+from .system import System
+from .urdf import build_model, read_description
+
+FRICTION_SPEED = 0.05
+"""Coulomb friction is smoothed as friction * tanh(v / FRICTION_SPEED), in rad/s or m/s."""
+
+DRIVES = ("effort", "acceleration", "jerk")
+_PER_TIME = {"position": "", "velocity": "/s", "acceleration": "/s^2", "jerk": "/s^3"}
+
+
+class Robot(System):
+    """M(q) a + C(q, v) v + g(q) + damping and friction = B u, with the state x = (q, v).
+
+    Args:
+        urdf: the text of a plain URDF; `Robot.from_urdf` reads a file.
+        actuated: the driven joints; by default all. The others swing freely.
+        locked: joints held at a position, which leave the state.
+        drive: what the control u is. With "acceleration" the joints are double integrators; with
+            "jerk" the acceleration joins the state. The default is "effort" if the URDF has inertias.
+        hand: the link or joint frame that counts as the end effector; by default the farthest link.
+
+    Attributes:
+        joints: the joints of the state, in Pinocchio's order, without mimic and locked joints.
+        model: Pinocchio's model, in which mimic joints are independent; see `configuration`.
+        effort_limits: for each of `joints`, infinite where unset.
+    """
+
+    def __init__(
+        self,
+        urdf: str,
+        *,
+        actuated: Sequence[str] | None = None,
+        locked: Mapping[str, float] | None = None,
+        drive: str | None = None,
+        hand: str | None = None,
+        notes: Sequence[str] = (),
+    ) -> None:
+        self.urdf, self.locked, self.notes = urdf, dict(locked or {}), tuple(notes)
+        self._couple_joints(build_model(urdf))
+        for joint in actuated or ():
+            if joint not in self.joints:
+                raise InputError(
+                    f"There is no joint {joint!r} to drive. Choose from: {', '.join(self.joints)}."
+                )
+        self.actuated = tuple(joint for joint in self.joints if actuated is None or joint in actuated)
+        self.selection = np.array(
+            [[joint == driven for driven in self.actuated] for joint in self.joints], float
+        )
+        self.drive = drive or ("effort" if self.has_inertia else "acceleration")
+        if self.drive not in DRIVES or (self.drive == "effort" and not self.has_inertia):
+            raise InputError(
+                f"This robot cannot be driven by {self.drive!r}. Efforts need inertias in the URDF."
+            )
+        if self.drive != "effort" and self.actuated != self.joints:
+            raise InputError(
+                "Passive joints need the robot's dynamics. Give the URDF inertias, or drive all joints."
+            )
+        self.hand = hand or self._farthest_link()
+        if not self.model.existFrame(self.hand):
+            raise InputError(
+                f"The robot has no link or frame {self.hand!r} to use as its hand. Name one of its links."
+            )
+
+        levels = list(_PER_TIME)[: 3 if self.drive == "jerk" else 2]
+        states = [f"{joint}.{level}" for level in levels for joint in self.joints]
+        controls = [f"{joint}.{self.drive}" for joint in self.actuated]
+        low, high, speed, self.effort_limits = self._limits()
+        unlimited = np.full(len(self.joints) * (len(levels) - 2), np.inf)
+        drive_limit = (
+            self.effort_limits[self.selection.argmax(0)] if self.drive == "effort" else np.array(np.inf)
+        )
+        super().__init__(
+            self._rate,
+            states,
+            controls,
+            state_bounds=(
+                np.concatenate([low, -speed, -unlimited]),
+                np.concatenate([high, speed, unlimited]),
+            ),
+            control_bounds=(-drive_limit, drive_limit),
+            state_units=[self.unit(name) for name in states],
+            control_units=[self.unit(name) for name in controls],
+            name=self.model.name,
+        )
+        self.position_names = self.joints
+        if self.drive == "effort":
+            self._rigid_body = RigidBodyDerivatives(self.inverse_dynamics, self.mass_and_bias, self.selection)
+
+    @classmethod
+    def from_urdf(cls, path: PathLike, **options: Any) -> "Robot":
+        """Read a URDF file; `options` are those of the constructor."""
+        description = read_description(path)
+        return cls(description.text, notes=description.notes, **options)
+
+    def replace(self, **changes: Any) -> "Robot":
+        """Return the same robot with other constructor arguments."""
+        arguments = self.to_dict() | {"notes": self.notes} | changes
+        if "locked" in changes and "actuated" not in changes:
+            passive = set(self.joints) - set(self.actuated)
+            arguments["actuated"] = (
+                [j for j in self.actuated if j not in changes["locked"]] if passive else None
+            )
+        del arguments["kind"]
+        return Robot(**arguments)
+
+    def _couple_joints(self, whole: pin.Model) -> None:
+        """Take the locked joints out, and find the map q_model = coupling q + offset that mimic joints set."""
+        mimics = {
+            joint.attrib["name"]: (
+                tag.attrib["joint"],
+                float(tag.get("multiplier", 1)),
+                float(tag.get("offset", 0)),
+            )
+            for joint in ElementTree.fromstring(self.urdf).findall("joint")
+            if (tag := joint.find("mimic")) is not None and joint.get("type") != "fixed"
+        }
+        names = list(whole.names)[1:]
+        leaders = [name for name in names if name not in mimics]
+        for joint in self.locked:
+            if joint not in leaders:
+                raise InputError(f"There is no joint {joint!r} to lock. Choose from: {', '.join(leaders)}.")
+        self.joints = tuple(name for name in leaders if name not in self.locked)
+        if not self.joints:
+            raise InputError(
+                "The robot has no joint that moves. Give a URDF with a revolute or prismatic joint."
+            )
+        coupling, offset = np.zeros((len(names), len(self.joints))), np.zeros(len(names))
+        for row, name in enumerate(names):
+            leader, factor = name, 1.0
+            for _ in mimics:
+                if leader in mimics:
+                    leader, multiplier, shift = mimics[leader]
+                    offset[row], factor = offset[row] + factor * shift, factor * multiplier
+            if leader in self.joints:
+                coupling[row, self.joints.index(leader)] = factor
+            elif leader in self.locked:
+                offset[row] += factor * self.locked[leader]
+            else:
+                raise InputError(
+                    f"Joint {name!r} mimics {leader!r}, which is no free joint. Mend its <mimic> tag."
+                )
+        moves = coupling.any(axis=1)
+        still = [int(row) + 1 for row in np.flatnonzero(~moves)]
+        rest = pin.integrate(whole, pin.neutral(whole), offset)
+        self.model = pin.buildReducedModel(whole, still, rest) if still else whole
+        rows = [names.index(name) for name in list(self.model.names)[1:]]
+        self.coupling, self.offset = coupling[rows], offset[rows]
+        # A reduced model forgets these.
+        self._damping, self._friction = whole.damping[rows], whole.friction[rows]
+
+    def _limits(self) -> np.ndarray:
+        """Return the lowest and highest position, the speed and the effort of each joint; zeros mean unset."""
+        rows = []
+        for name in self.joints:
+            joint = self.model.joints[self.model.getJointId(name)]
+            low, high = self.model.lowerPositionLimit[joint.idx_q], self.model.upperPositionLimit[joint.idx_q]
+            if joint.nq == 2 or low == high == 0:
+                low, high = -np.inf, np.inf
+            speed, effort = self.model.velocityLimit[joint.idx_v], self.model.effortLimit[joint.idx_v]
+            rows.append([low, high, abs(speed) or np.inf, abs(effort) or np.inf])
+        limits = np.array(rows).T
+        return np.where(np.abs(limits) > 1e15, np.copysign(np.inf, limits), limits)
+
+    def _farthest_link(self) -> str:
+        """Return the link behind the most free joints, and among those the farthest from its joint."""
+
+        def reach(frame: pin.Frame) -> tuple[int, float]:
+            chain = [self.model.names[joint] for joint in self.model.supports[frame.parentJoint]]
+            return sum(name in self.joints for name in chain), round(
+                np.linalg.norm(frame.placement.translation), 9
+            )
+
+        return str(max((frame for frame in self.model.frames if frame.type == pin.BODY), key=reach).name)
+
+    def configuration(self, positions: np.ndarray) -> np.ndarray:
+        """Return Pinocchio's configuration vector for `model`, given the positions of `joints`."""
+        return pin.integrate(self.model, pin.neutral(self.model), self.coupling @ positions + self.offset)
+
+    @cached_property
+    def has_inertia(self) -> bool:
+        """Whether every joint moves some mass, so that torques decide the motion."""
+        generic = self.configuration(np.linspace(0.3, 1.1, len(self.joints)))
+        mass = self.coupling.T @ pin.crba(self.model, self.model.createData(), generic) @ self.coupling
+        eigenvalues = np.linalg.eigvalsh(mass)
+        return bool(eigenvalues[0] > 1e-12 * eigenvalues[-1] > 0)
+
+    @cached_property
+    def inverse_dynamics(self) -> ca.Function:
+        """tau(q, v, a) for all of `joints`, with gravity, damping and friction."""
+        q, v, a = (ca.SX.sym(name, len(self.joints)) for name in "qva")
+        speed = self._spread(v)
+        torques = newton_euler.inverse_dynamics(
+            self.model, self._spread(q) + self.offset, speed, self._spread(a)
+        )
+        torques += ca.SX(self._damping) * speed + ca.SX(self._friction) * ca.tanh(speed / FRICTION_SPEED)
+        return ca.Function("inverse_dynamics", [q, v, a], [ca.SX(self.coupling.T) @ torques])
+
+    @cached_property
+    def mass_and_bias(self) -> ca.Function:
+        """M(q) and tau(q, v, 0)."""
+        q, v, a = (ca.SX.sym(name, len(self.joints)) for name in "qva")
+        mass = ca.triu2symm(ca.triu(ca.jacobian(self.inverse_dynamics(q, v, a), a)))
+        return ca.Function("mass_and_bias", [q, v], [mass, self.inverse_dynamics(q, v, 0)], {"cse": True})
+
+    def frame_placement(self, positions: ca.SX, frame: str) -> tuple[ca.SX, ca.SX]:
+        """Return the rotation and the origin of a link or joint frame in the world, as expressions."""
+        frames = [index for index, each in enumerate(self.model.frames) if each.name == frame]
+        if not frames:
+            raise InputError(f"The robot has no link or frame {frame!r}. Name one of its links.")
+        return newton_euler.frame_placement(self.model, self._spread(positions) + self.offset, frames[-1])
+
+    def _spread(self, values: ca.SX) -> ca.SX:
+        return ca.SX(self.coupling) @ values
+
+    def _rate(self, x: ca.SX, u: ca.SX, _: ca.SX) -> ca.SX:
+        count = len(self.joints)
+        if self.drive != "effort":
+            return ca.vertcat(x[count:], u)
+        mass, bias = self.mass_and_bias(x[:count], x[count:])
+        return ca.vertcat(x[count:], ca.ldl_solve(ca.SX(self.selection) @ u - bias, *ca.ldl(mass, False)))
+
+    @cached_property
+    def _signals(self) -> dict[str, ca.SX]:
+        count = len(self.joints)
+        q, v, a = self.x[:count], self.x[count : 2 * count], self.rate[count : 2 * count]
+        columns = {"acceleration": a}
+        if self.has_inertia:
+            effort = (
+                ca.SX(self.selection) @ self.u if self.drive == "effort" else self.inverse_dynamics(q, v, a)
+            )
+            columns |= {"effort": effort, "net_effort": effort - self.inverse_dynamics(q, 0, 0)}
+        hand = self.frame_placement(q, self.hand)[1]
+        return {f"hand.{axis}": hand[index] for index, axis in enumerate("xyz")} | {
+            f"{joint}.{kind}": values[index]
+            for kind, values in columns.items()
+            for index, joint in enumerate(self.joints)
+        }
+
+    def signal(self, name: str) -> ca.SX:
+        """Return a state or control, a joint's `acceleration`, `effort` or `net_effort` (of gravity), or `hand.x`."""
+        return (
+            super().signal(name) if name in self.names or name not in self._signals else self._signals[name]
+        )
+
+    def unit(self, name: str) -> str:
+        joint, _, kind = name.rpartition(".")
+        if kind in "xyz":
+            return "m"
+        turns = newton_euler.joint_axes(self.model)[self.model.getJointId(joint) - 1, 3:].any()
+        if kind in _PER_TIME:
+            return ("rad" if turns else "m") + _PER_TIME[kind]
+        return "N m" if turns else "N"
+
+    def rates(self, points: np.ndarray, times: np.ndarray) -> np.ndarray:
+        return self._rigid_body.rates(points) if self.drive == "effort" else super().rates(points, times)
+
+    def linearize(self, points: np.ndarray, times: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return (
+            self._rigid_body.linearize(points) if self.drive == "effort" else super().linearize(points, times)
+        )
+
+    def curvature(
+        self,
+        points: np.ndarray,
+        times: np.ndarray,
+        rates: np.ndarray,
+        jacobians: np.ndarray,
+        adjoints: np.ndarray,
+    ) -> np.ndarray:
+        if self.drive != "effort":
+            return super().curvature(points, times, rates, jacobians, adjoints)
+        return self._rigid_body.curvature(points, rates, jacobians, adjoints)
+
+    def hessians(
+        self, points: np.ndarray, times: np.ndarray, rates: np.ndarray, jacobians: np.ndarray
+    ) -> np.ndarray:
+        if self.drive != "effort":
+            return super().hessians(points, times, rates, jacobians)
+        return self._rigid_body.hessians(points, rates, jacobians)
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "kind": "robot",
+            "urdf": self.urdf,
+            "actuated": list(self.actuated),
+            "locked": self.locked,
+            "drive": self.drive,
+            "hand": self.hand,
+        }
+
+    @classmethod
+    def from_dict(cls, data: dict[str, Any]) -> "Robot":
+        return cls(data["urdf"], **{key: data[key] for key in ("actuated", "locked", "drive", "hand")})

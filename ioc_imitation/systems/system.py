@@ -1,0 +1,224 @@
+"""The small interface that every body goes through: dynamics, names, units, bounds and a terminal set."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import casadi as ca
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ..errors import InputError
+from .batched import Batched
+from .expressions import from_casadi, to_casadi
+
+Bounds = tuple[ArrayLike, ArrayLike]
+
+
+@dataclass(frozen=True, eq=False)
+class TerminalSet:
+    """The states x with zero(x) = 0 and nonnegative(x) >= 0; each maps a CasADi column to a column."""
+
+    zero: Callable[[ca.SX], Any] | None = None
+    nonnegative: Callable[[ca.SX], Any] | None = None
+
+    @classmethod
+    def point(cls, state: ArrayLike) -> "TerminalSet":
+        target = ca.DM(np.asarray(state, float))
+        return cls(zero=lambda x: x - target)
+
+    def at(self, state: ca.SX) -> tuple[ca.SX, ca.SX]:
+        """Return the two columns, either of which may be empty."""
+        zero, nonnegative = (column(part(state) if part else []) for part in (self.zero, self.nonnegative))
+        return zero, nonnegative
+
+
+def column(value: Any) -> ca.SX:
+    """Make a CasADi column of a list, a number or an expression."""
+    return ca.vertcat(ca.SX(0, 1), *value) if isinstance(value, list | tuple) else ca.vec(ca.SX(value))
+
+
+class System:
+    """Dynamics dx/dt = f(x, u, t).
+
+    Args:
+        dynamics: f, called once with CasADi columns x and u and the time t in seconds.
+        states, controls: their names, which are also their CSV columns.
+        state_bounds, control_bounds: (lower, upper), each a number or one number a coordinate.
+        terminal_set: where a motion must end when it is given no goal.
+        state_units, control_units: coordinates that share a unit are scaled together.
+
+    Attributes:
+        position_names: the leading states, those that a recording must hold; here, all of them.
+        lower, upper: the bounds on a point z = (x, u), infinite where there is none.
+    """
+
+    def __init__(
+        self,
+        dynamics: Callable[[ca.SX, ca.SX, ca.SX], Any],
+        states: Sequence[str],
+        controls: Sequence[str],
+        *,
+        state_bounds: Bounds = (-np.inf, np.inf),
+        control_bounds: Bounds = (-np.inf, np.inf),
+        terminal_set: TerminalSet | None = None,
+        state_units: Sequence[str] | None = None,
+        control_units: Sequence[str] | None = None,
+        name: str = "system",
+    ) -> None:
+        self.name = name
+        self.state_names, self.control_names = tuple(states), tuple(controls)
+        self.position_names = self.state_names
+        self.names = self.state_names + self.control_names
+        self.state_size, self.control_size = len(states), len(controls)
+        self.units = (*(state_units or [""] * len(states)), *(control_units or [""] * len(controls)))
+        self.terminal_set = terminal_set
+        if not states or not controls or len({*self.names, "time", "phase"}) != len(self.names) + 2:
+            raise InputError(
+                "A system needs states and controls with distinct names, none `time` or `phase`."
+            )
+        if len(self.units) != len(self.names):
+            raise InputError("Give one unit for each state and each control.")
+        try:
+            self.lower, self.upper = (
+                np.concatenate([np.broadcast_to(on_x, len(states)), np.broadcast_to(on_u, len(controls))])
+                * 1.0
+                for on_x, on_u in zip(state_bounds, control_bounds, strict=True)
+            )
+        except ValueError as error:
+            raise InputError("Give bounds as (lower, upper), each a number or one a coordinate.") from error
+        if not (self.lower <= self.upper).all():
+            crossed = self.names[int(np.argmin(self.lower <= self.upper))]
+            raise InputError(f"The lower bound of {crossed} is above its upper bound. Correct the limits.")
+        self.x, self.u = ca.SX.sym("x", self.state_size), ca.SX.sym("u", self.control_size)
+        self.t = ca.SX.sym("t")
+        self.z = ca.vertcat(self.x, self.u)
+        self.rate = column(dynamics(self.x, self.u, self.t))
+        if self.rate.numel() != self.state_size:
+            raise InputError(f"The dynamics return {self.rate.numel()} rates for {self.state_size} states.")
+
+    @property
+    def position_count(self) -> int:
+        return len(self.position_names)
+
+    @cached_property
+    def dynamics(self) -> ca.Function:
+        """f(x, u, t) as a CasADi function."""
+        return ca.Function("dynamics", [self.x, self.u, self.t], [self.rate])
+
+    @cached_property
+    def is_linear(self) -> bool:
+        return bool(ca.is_linear(self.rate, self.z))
+
+    def signal(self, name: str) -> ca.SX:
+        """Return a named quantity that a cost may use, as an expression of the symbols `x` and `u`."""
+        if name not in self.names:
+            raise InputError(f"{self.name} has nothing called {name!r}. It has: {', '.join(self.names)}.")
+        return self.z[self.names.index(name)]
+
+    def unit(self, name: str) -> str:
+        """Return the unit of a signal."""
+        return self.units[self.names.index(name)]
+
+    def full_state(self, values: ArrayLike, what: str) -> np.ndarray:
+        """Read a whole state, or positions alone as a state at rest."""
+        given = np.ravel(np.asarray(values, float))
+        if len(given) not in (self.position_count, self.state_size) or not np.isfinite(given).all():
+            whole = f", or {self.state_size} for a whole state" * (self.position_count < self.state_size)
+            raise InputError(
+                f"The {what} is {given.tolist()}. Give {self.position_count} finite numbers "
+                f"({', '.join(self.position_names)}){whole}."
+            )
+        return np.concatenate([given, np.zeros(self.state_size - len(given))])
+
+    # Values and derivatives at points z = (x, u) of shape (..., n_z) and times of shape (...).
+
+    def rates(self, points: np.ndarray, times: np.ndarray) -> np.ndarray:
+        """Return f, shape (..., n_x)."""
+        return self._rates(points, times[..., None])[0]
+
+    def linearize(self, points: np.ndarray, times: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return f and df/dz, shape (..., n_x, n_z)."""
+        rates, jacobians = self._linearization(points, times[..., None])
+        return rates, jacobians
+
+    def curvature(
+        self,
+        points: np.ndarray,
+        times: np.ndarray,
+        rates: np.ndarray,
+        jacobians: np.ndarray,
+        adjoints: np.ndarray,
+    ) -> np.ndarray:
+        """Return the Hessian in z of adjoint . f, shape (..., n_z, n_z), given what `linearize` returned."""
+        return self._curvature(points, times[..., None], adjoints)[0]
+
+    def hessians(
+        self, points: np.ndarray, times: np.ndarray, rates: np.ndarray, jacobians: np.ndarray
+    ) -> np.ndarray:
+        """Return the Hessian in z of each entry of f, shape (..., n_x, n_z, n_z)."""
+        return np.stack(
+            [self.curvature(points, times, rates, jacobians, row) for row in np.eye(self.state_size)], -3
+        )
+
+    @cached_property
+    def _rates(self) -> Batched:
+        return Batched([self.z, self.t], [self.rate])
+
+    @cached_property
+    def _linearization(self) -> Batched:
+        return Batched([self.z, self.t], [self.rate, ca.jacobian(self.rate, self.z)], matrices=[1])
+
+    @cached_property
+    def _curvature(self) -> Batched:
+        adjoint = ca.SX.sym("adjoint", self.state_size)
+        return Batched([self.z, self.t, adjoint], [ca.hessian(ca.dot(adjoint, self.rate), self.z)[0]], [0])
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return the system as plain JSON data."""
+        symbols = {name: self.z[index] for index, name in enumerate(self.names)} | {"time": self.t}
+
+        def formulas(values: ca.SX) -> list[Any]:
+            return [from_casadi(values[index], symbols) for index in range(values.numel())]
+
+        return {
+            "kind": "system",
+            "name": self.name,
+            "states": list(self.state_names),
+            "controls": list(self.control_names),
+            "units": list(self.units),
+            "lower": [None if np.isinf(bound) else bound for bound in self.lower.tolist()],
+            "upper": [None if np.isinf(bound) else bound for bound in self.upper.tolist()],
+            "dynamics": formulas(self.rate),
+            "terminal_set": self.terminal_set and [formulas(part) for part in self.terminal_set.at(self.x)],
+        }
+
+    @classmethod
+    def from_dict(cls, data: dict[str, Any]) -> "System":
+        names, size = data["states"] + data["controls"], len(data["states"])
+
+        def build(formulas: list[Any], z: ca.SX, t: ca.SX | None = None) -> list[ca.SX]:
+            return [
+                to_casadi(each, lambda name: t if name == "time" else z[names.index(name)])
+                for each in formulas
+            ]
+
+        lower = [-np.inf if bound is None else bound for bound in data["lower"]]
+        upper = [np.inf if bound is None else bound for bound in data["upper"]]
+        ends = data["terminal_set"]
+        return cls(
+            lambda x, u, t: build(data["dynamics"], ca.vertcat(x, u), t),
+            data["states"],
+            data["controls"],
+            state_bounds=(lower[:size], upper[:size]),
+            control_bounds=(lower[size:], upper[size:]),
+            terminal_set=ends and TerminalSet(lambda x: build(ends[0], x), lambda x: build(ends[1], x)),
+            state_units=data["units"][:size],
+            control_units=data["units"][size:],
+            name=data["name"],
+        )
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # CasADi symbols lose their identity in a pickle, so other processes rebuild them.
+        return type(self).from_dict, (self.to_dict(),)

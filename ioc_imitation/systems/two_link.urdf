@@ -1,0 +1,1 @@
+../../urdf/two_link.urdf
