@@ -12,6 +12,7 @@ import pinocchio as pin
 from ..errors import InputError
 from ..files import PathLike
 from . import newton_euler
+from .batched import Batched
 from .rigid_body import RigidBodyDerivatives
 from .system import System
 from .urdf import build_model, read_description
@@ -37,6 +38,8 @@ class Robot(System):
     Attributes:
         joints: the joints of the state, in Pinocchio's order, without mimic and locked joints.
         model: Pinocchio's model, in which mimic joints are independent; see `configuration`.
+        parents: for every joint that is not fixed in the URDF, the one before it, or "" at the base.
+        mimics: the leader of each mimic joint.
         effort_limits: for each of `joints`, infinite where unset.
     """
 
@@ -102,9 +105,21 @@ class Robot(System):
             self._rigid_body = RigidBodyDerivatives(self.inverse_dynamics, self.mass_and_bias, self.selection)
 
     @classmethod
-    def from_urdf(cls, path: PathLike, **options: Any) -> "Robot":
-        """Read a URDF file; `options` are those of the constructor."""
-        description = read_description(path)
+    def from_urdf(
+        cls,
+        path: PathLike,
+        arguments: Mapping[str, str] | None = None,
+        package_paths: Sequence[PathLike] = (),
+        **options: Any,
+    ) -> "Robot":
+        """Read a URDF or xacro file.
+
+        Args:
+            arguments: the values of a xacro file's arguments.
+            package_paths: folders that hold the ROS packages of `$(find ...)` and `package://`.
+            options: those of the constructor.
+        """
+        description = read_description(path, arguments or {}, package_paths)
         return cls(description.text, notes=description.notes, **options)
 
     def replace(self, **changes: Any) -> "Robot":
@@ -130,6 +145,11 @@ class Robot(System):
             if (tag := joint.find("mimic")) is not None and joint.get("type") != "fixed"
         }
         names = list(whole.names)[1:]
+        self.parents = {
+            name: whole.names[parent] if parent else ""
+            for name, parent in zip(names, list(whole.parents)[1:], strict=True)
+        }
+        self.mimics = {name: leader for name, (leader, _, _) in mimics.items()}
         leaders = [name for name in names if name not in mimics]
         for joint in self.locked:
             if joint not in leaders:
@@ -186,6 +206,28 @@ class Robot(System):
             )
 
         return str(max((frame for frame in self.model.frames if frame.type == pin.BODY), key=reach).name)
+
+    def beyond(self, joint: str) -> set[str]:
+        """Return the joints that this one carries."""
+        carried = {joint}
+        for name, parent in self.parents.items():  # parents come first
+            if parent in carried:
+                carried.add(name)
+        return carried - {joint}
+
+    @property
+    def rest_positions(self) -> np.ndarray:
+        """Where a joint is taken to be if nothing says: at 0, or at the limit nearest to it."""
+        return np.clip(0.0, self.lower[: len(self.joints)], self.upper[: len(self.joints)])
+
+    def efforts(self, q: np.ndarray, v: np.ndarray, a: np.ndarray) -> np.ndarray:
+        """Return tau(q, v, a) for arrays of shape (..., n_joints)."""
+        return self._efforts(q, v, a)[0]
+
+    @cached_property
+    def _efforts(self) -> Batched:
+        symbols = self.inverse_dynamics.sx_in()
+        return Batched(symbols, [self.inverse_dynamics(*symbols)])
 
     def configuration(self, positions: np.ndarray) -> np.ndarray:
         """Return Pinocchio's configuration vector for `model`, given the positions of `joints`."""

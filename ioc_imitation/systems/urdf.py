@@ -18,7 +18,7 @@ class Description:
     notes: tuple[str, ...] = ()
 
 
-def read_description(path: PathLike) -> Description:
+def read_description(path: PathLike, arguments: object, package_paths: object) -> Description:
     return Description(read_bytes(path, limit=MAX_BYTES).decode("utf-8-sig"))
 
 

@@ -1,0 +1,281 @@
+"""Which column holds which joint's position, velocity and effort.
+
+Columns whose labels differ only in a joint's name or number form a family, such as `pos_meas{n}`. The
+other words of the label say what kind of value the family holds.
+"""
+
+import re
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from ..errors import InputError
+from ..systems import Robot, System
+from ..systems.chains import needed_joints
+from .labels import fold, is_clock, split_unit
+from .samples import listing
+
+Choice = dict[str, dict[str, int]]
+"""For each kind of value, the column of each joint."""
+
+_WORDS = {
+    "acceleration": "acceleration accelerations accel acc qdd ddq qddot ddot qacc",
+    "velocity": "velocity velocities vel v qd dq qdot dot qvel omega speed dtheta thetadot",
+    "effort": "effort efforts eff tau torque torques trq u moment force",
+    "position": "position positions pos q qpos angle angles theta th \N{GREEK SMALL LETTER THETA}",
+}
+_BARE = {"joint", "joints", "j", "axis", "a"}
+_NOT_OF_JOINTS = {"error", "err", "tcp", "ee", "eef", "tool", "cartesian", "ext", "external", "limit", "gain"}
+_NUMBERED = re.compile(r"(.*?)(\d{1,4})(\D*)")
+
+
+@dataclass
+class _Family:
+    named: dict[str, list[int]] = field(default_factory=lambda: defaultdict(list))
+    numbered: dict[int, list[int]] = field(default_factory=lambda: defaultdict(list))
+
+
+def driven(system: System) -> tuple[str, ...]:
+    """Return the names that efforts go by."""
+    return system.actuated if isinstance(system, Robot) else system.control_names
+
+
+def own_labels(system: System) -> dict[str, dict[str, str]]:
+    """Return the trajectory CSV's label for each kind of value and joint."""
+    if isinstance(system, Robot):
+        return {kind: {joint: f"{joint}.{kind}" for joint in system.joints} for kind in _WORDS}
+    return {"position": {n: n for n in system.state_names}, "effort": {n: n for n in system.control_names}}
+
+
+def find(labels: Sequence[str], wanted: str) -> int | None:
+    """Return the column with this label, spelt exactly or else up to case, spacing and unit."""
+    for same in (
+        lambda label: label == wanted,
+        lambda label: fold(wanted) in (fold(label), split_unit(label)[0]),
+    ):
+        if found := [column for column, label in enumerate(labels) if same(label)]:
+            return _only(found, labels)
+    return None
+
+
+def _only(columns: list[int], labels: Sequence[str]) -> int:
+    if len(columns) > 1:
+        raise InputError(
+            f"Columns {columns[0] + 1} and {columns[1] + 1} are both {labels[columns[0]]!r}. Remove one."
+        )
+    return columns[0]
+
+
+def choose_clock(labels: Sequence[str], wanted: str | None, taken: set[int]) -> list[int]:
+    """Return the column of the time, or the two of its seconds and nanoseconds."""
+    if wanted is not None:
+        if (column := find(labels, wanted)) is None:
+            raise InputError(f"It has no column {wanted!r} for --time. It has: {listing(labels)}.")
+        return [column]
+    found = [column for column, label in enumerate(labels) if column not in taken and is_clock(label)]
+    if "__time" in labels:  # PlotJuggler's own clock, which every topic is put on
+        return [labels.index("__time")]
+    if not found or all(fold(labels[column]) in ("sec", "secs") for column in found):
+        whole, fine = (
+            [
+                column
+                for column, label in enumerate(labels)
+                if re.fullmatch(rf"(.*[_./])?{word}s?", fold(label))
+            ]
+            for word in ("sec", "n(ano)?sec")
+        )
+        if len(whole) == len(fine) == 1:
+            return whole + fine
+    if not found:
+        raise InputError(f"It has no time column among {listing(labels)}. Name it with --time, or add one.")
+    if len(found) > 1:
+        raise InputError(f"The time could be {listing(labels[c] for c in found)}. Choose one with --time.")
+    return found
+
+
+def choose_columns(
+    labels: Sequence[str], system: System, patterns: Mapping[str, str]
+) -> tuple[Choice, list[str]]:
+    """Return the columns to read, and notes. Once any pattern is given, only those given are read."""
+    if patterns:
+        if "position" not in patterns:
+            raise InputError("Once a column pattern is given, only those given are read. Add --position.")
+        return _by_patterns(labels, system, patterns), []
+    own = {
+        kind: {
+            joint: column for joint, label in wanted.items() if (column := find(labels, label)) is not None
+        }
+        for kind, wanted in own_labels(system).items()
+    }
+    if own["position"] and (isinstance(system, Robot) or len(own["position"]) == system.position_count):
+        return own, []
+    if "actual_q_0" in labels and "timestamp" in labels:  # Universal Robots' RTDE recorder
+        measured = {"position": "actual_q_{i}"} | (
+            {"velocity": "actual_qd_{i}"} if "actual_qd_0" in labels else {}
+        )
+        return _by_patterns(labels, system, measured), [
+            "An RTDE log: its actual values are read, not its targets."
+        ]
+    families: dict[str | None, dict[str, _Family]] = defaultdict(dict)
+    for pattern, family in _families(labels, system).items():
+        families[_kind(pattern, bool(family.named))][pattern] = family
+    if not families["position"]:
+        lacking = [
+            label for joint, label in own_labels(system)["position"].items() if joint not in own["position"]
+        ]
+        raise InputError(
+            f"It has no columns for {listing(lacking)}; it has {listing(labels)}. Check that this is the right "
+            "robot, or name the columns with --position, as in --position 'angle{n}'."
+        )
+    choice: Choice = {}
+    notes: list[str] = []
+    order: dict[int, str] = {}
+    for kind in reversed(_WORDS):
+        options = [_spelt(pattern, family) for pattern, family in families[kind].items()]
+        if len(options) > 1:
+            advice = f"{' or '.join(options[:8])}. Choose with --{kind}, as in --{kind} '{options[0]}'."
+            if kind == "position":
+                raise InputError(f"The positions could be {advice}")
+            notes += [f"No {kind} was read, as it could be {advice}"] * (kind != "acceleration")
+        elif options:
+            (family,) = families[kind].values()
+            if kind == "position" and not family.named:
+                order = _number_joints(sorted(family.numbered), system, options[0])
+            choice[kind] = _assign(family, order, labels, system, kind)
+    if order:
+        pairs = (f"{labels[column]} = {joint}" for joint, column in choice["position"].items())
+        notes.append(f"Numbered columns are taken in the robot's order: {listing(pairs)}.")
+    return choice, notes
+
+
+def _families(labels: Sequence[str], system: System) -> dict[str, _Family]:
+    joints = {
+        fold(joint): joint
+        for joint in (system.parents if isinstance(system, Robot) else system.position_names)
+    }
+    names = "|".join(map(re.escape, sorted(joints, key=len, reverse=True)))
+    named = re.compile(rf"(?<![^\W_])({names})(?![^\W_])")
+    families: dict[str, _Family] = defaultdict(_Family)
+    strangers = []
+    for column, label in enumerate(labels):
+        name = split_unit(label)[0]
+        if found := named.search(name):
+            pattern = name[: found.start()] + "{joint}" + name[found.end() :]
+            families[pattern].named[joints[found[1]]].append(column)
+        elif found := _NUMBERED.fullmatch(name):
+            strangers.append((found[1], int(found[2]), found[3], column))
+    for before, count, after, column in strangers:
+        # Beside the robot's own joint_1 and joint_2, a joint_0 may be another joint or the first of these.
+        kin = [
+            pattern
+            for joint in joints
+            if (found := _NUMBERED.fullmatch(joint))
+            and before.endswith(found[1])
+            and after.startswith(found[3])
+            if (pattern := f"{before.removesuffix(found[1])}{{joint}}{after.removeprefix(found[3])}")
+            in families
+        ]
+        families[kin[0] if kin else f"{before}{{n}}{after}"].numbered[count].append(column)
+    return families
+
+
+def _kind(pattern: str, named: bool) -> str | None:
+    words = set(re.findall(r"[^\W\d_]+", re.sub(r"\{\w+\}", " ", pattern)))
+    words |= {word[5:] for word in words if word.startswith("joint") and word not in _BARE}
+    if words & _NOT_OF_JOINTS:
+        return None
+    for kind, known in _WORDS.items():
+        if words & set(known.split()):
+            return kind
+    return "position" if words <= _BARE and (named or words) else None
+
+
+def _spelt(pattern: str, family: _Family) -> str:
+    return pattern.replace("{n}", "{i}") if 0 in family.numbered else pattern
+
+
+def _assign(
+    family: _Family, order: dict[int, str], labels: Sequence[str], system: System, kind: str
+) -> dict[str, int]:
+    if family.named:
+        if kind == "position" and family.numbered and set(system.position_names) - set(family.named):
+            others = listing(labels[columns[0]] for columns in family.numbered.values())
+            raise InputError(
+                f"Some columns bear the robot's joint names, but not {others}. If they count the joints in "
+                "order, say so with --position and {i} (from 0) or {n} (from 1); else use {joint}."
+            )
+        return {joint: _only(columns, labels) for joint, columns in family.named.items()}
+    numbers = sorted(family.numbered)
+    if kind == "effort" and not isinstance(system, Robot):
+        order = dict(zip(numbers, driven(system), strict=True)) if len(numbers) == system.control_size else {}
+    elif len(numbers) == len(order):
+        order = dict(zip(numbers, order.values(), strict=True))
+    elif not set(numbers) <= set(order):
+        return {}
+    return {order[count]: _only(family.numbered[count], labels) for count in numbers if count in order}
+
+
+def _number_joints(numbers: list[int], system: System, pattern: str) -> dict[int, str]:
+    """Return the joint of each number, if there is only one way to count them."""
+    count, joints = len(numbers), system.position_names
+    if numbers[0] > 1 or numbers[-1] - numbers[0] != count - 1:
+        raise InputError(
+            f"The columns {pattern} have the numbers {listing(map(str, numbers))}, so a joint is missing. "
+            f"Add it, or name the columns after the joints: {listing(joints)}."
+        )
+    orders = {joints}
+    if isinstance(system, Robot):
+        leaders = tuple(joint for joint in system.parents if joint not in system.mimics)
+        orders |= {leaders, tuple(system.parents)}
+        for whole in (joints, leaders):
+            arm = whole[:count]
+            if set(whole[count:]) <= system.beyond(arm[-1]) and not needed_joints(system, arm):
+                orders.add(arm)
+    fitting = [order for order in orders if len(order) == count]
+    if len(fitting) == 1:
+        return dict(zip(numbers, fitting[0], strict=True))
+    lacking = f", so it may lack {listing(joints[count:])}" * (count < len(joints))
+    raise InputError(
+        f"It has {count} columns {pattern} for the joints {listing(joints)}{lacking}. Name the columns after "
+        "their joints, list one for each joint as in --position a,b,c, or hold the joints that were not recorded "
+        "with --lock JOINT=VALUE."
+    )
+
+
+def _by_patterns(labels: Sequence[str], system: System, patterns: Mapping[str, str]) -> Choice:
+    choice: Choice = {}
+    order: dict[int, str] = {}
+    for kind in sorted(patterns, key=lambda kind: kind != "position"):
+        pattern, joints = patterns[kind], system.position_names
+        if kind == "effort" and not isinstance(system, Robot):
+            joints, order = system.control_names, dict(enumerate(system.control_names, 1))
+        if not re.search(r"\{(joint|n|i)\}", pattern) and find(labels, f"{pattern}[0]") is not None:
+            pattern += "[{i}]"  # the name of a whole array
+        if "{n}" in pattern or "{i}" in pattern:
+
+            def column(count: int, joint: str, pattern: str = pattern) -> int | None:
+                label = pattern.replace("{n}", str(count)).replace("{i}", str(count - 1))
+                return find(labels, label.replace("{joint}", joint))
+
+            if kind == "position" and "{joint}" not in pattern:
+                numbers = [count for count in range(1, 2 * len(joints) + 32) if column(count, "") is not None]
+                order = _number_joints(numbers, system, pattern) if numbers and numbers[0] == 1 else {}
+            found = {
+                joint: column(count, joint) for count, joint in (order or dict(enumerate(joints, 1))).items()
+            }
+        elif "{joint}" in pattern:
+            found = {joint: find(labels, pattern.replace("{joint}", joint)) for joint in joints}
+        else:
+            listed = pattern.split(",")
+            joints = driven(system) if kind == "effort" and len(listed) != len(joints) else joints
+            found = {joint: find(labels, label) for joint, label in zip(joints, listed, strict=False)}
+            found = found if len(listed) == len(joints) and None not in found.values() else {}
+        choice[kind] = {joint: column for joint, column in found.items() if column is not None}
+        needed = [j for j in choice["position"] if j in (driven(system) if kind == "effort" else joints)]
+        if not choice[kind] or set(needed) - set(choice[kind]):
+            raise InputError(
+                f"--{kind} {pattern!r} does not find a column for each of {listing(needed or joints)}. The columns "
+                f"are {listing(labels, 30)}. In a pattern, {{joint}} is a joint's name, {{n}} its number from 1 "
+                "and {i} from 0."
+            )
+    return choice

@@ -1,0 +1,69 @@
+"""What the label of a column says: its words and its unit."""
+
+import math
+import re
+
+DEGREE = math.pi / 180
+TIME_UNITS = {"s": 1.0, "ms": 1e-3, "us": 1e-6, "ns": 1e-9}
+
+_CLOCK_UNITS = (
+    TIME_UNITS
+    | dict.fromkeys(["sec", "secs", "second", "seconds"], 1.0)
+    | dict.fromkeys(["msec", "millis", "milliseconds"], 1e-3)
+    | dict.fromkeys(["\N{GREEK SMALL LETTER MU}s", "usec", "micros", "microseconds"], 1e-6)
+    | dict.fromkeys(["nsec", "nanos", "nanoseconds"], 1e-9)
+    | {"min": 60.0}
+)
+_LENGTHS = (
+    dict.fromkeys(["rad", "radian", "radians", "m"], 1.0)
+    | dict.fromkeys(["deg", "degree", "degrees", "\N{DEGREE SIGN}"], DEGREE)
+    | {"mm": 1e-3, "cm": 1e-2, "mrad": 1e-3, "rev": 2 * math.pi}
+)
+UNITS = {
+    "time": _CLOCK_UNITS,
+    "position": _LENGTHS,
+    "velocity": {unit + per: size for unit, size in _LENGTHS.items() for per in ("/s", "/sec", "s", "ps", "")}
+    | {"rpm": math.pi / 30},
+    "acceleration": {unit + per: size for unit, size in _LENGTHS.items() for per in ("/s2", "/s²")},
+    "effort": {"nm": 1.0, "n": 1.0, "mnm": 1e-3, "nmm": 1e-3, "ncm": 1e-2},
+}
+"""For each kind of value, the size of each unit in SI units."""
+
+_BRACKETED = re.compile(r"(.+?)[\s_]*[\[(]\s*([^\d\s\[\]()][^\[\]()]*)[\])]")
+_SUFFIXED = re.compile(
+    r"(.+?)(?:[\s_]+in)?[\s_/]+((?:rad|radians|deg|degrees|mm)(?:[_/]s|_per_s|ps)?|rpm|nm)", re.IGNORECASE
+)
+_CLOCK = re.compile(
+    r"(?:(?:elapsed|relative|rel|ros|sim|unix|epoch|header|wall|system)[_./]?)?"
+    r"(?:t|ts|times?|time_?stamps?|stamps?|date_?time|time_from_start|elapsed|secs?|seconds)"
+    rf"(?:(?:_in)?[_/]+({'|'.join(_CLOCK_UNITS)}))?"
+)
+
+
+def fold(label: str) -> str:
+    """Remove the differences of letter case and spacing, and the marks that recorders put in front."""
+    return re.sub(r"[\s_-]+", "_", label.casefold()).strip("_%#'")
+
+
+def split_unit(label: str) -> tuple[str, str | None]:
+    """Return the folded name and the unit, as in `Elbow angle [deg]` or `q1_deg`."""
+    found = _BRACKETED.fullmatch(label.strip()) or _SUFFIXED.fullmatch(label.strip())
+    if not found:
+        return fold(label), None
+    return fold(found[1]), re.sub(r"[\s_*·.^-]|per", "", found[2].casefold())
+
+
+def is_unit(cell: str) -> bool:
+    unit = split_unit(f"x [{cell.strip(' []()')}]")[1]
+    return any(unit in units for units in UNITS.values())
+
+
+def is_clock(label: str) -> bool:
+    return bool(_CLOCK.fullmatch(split_unit(label)[0]))
+
+
+def clock_unit(label: str) -> float | None:
+    """Return the seconds in one tick of a clock, if its label says."""
+    name, unit = split_unit(label)
+    found = _CLOCK.fullmatch(name)
+    return _CLOCK_UNITS.get(unit or (found and found[1]) or "")

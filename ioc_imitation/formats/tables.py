@@ -1,0 +1,67 @@
+"""From a table with a column for each joint to samples."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, Protocol
+
+import numpy as np
+
+from ..errors import InputError
+from ..systems import Robot, System
+from .clocks import to_seconds
+from .columns import choose_clock, choose_columns, own_labels
+from .labels import UNITS, clock_unit, split_unit
+from .samples import Samples, listing
+
+
+class Table(Protocol):
+    labels: list[str]
+    notes: list[str]
+
+    def read(self, clocks: Sequence[int], columns: Sequence[int]) -> tuple[list[Any], list[np.ndarray]]:
+        """Return the stamps in the columns `clocks` as they are, and `columns` as floats."""
+
+    def place(self, row: int) -> str:
+        """Name a row for a person."""
+
+
+def table_samples(
+    table: Table, system: System, patterns: Mapping[str, str], time: str | None, tick: float | None
+) -> Samples:
+    """Read the joints' columns; `time` names the clock and `tick` is its unit in seconds, if given."""
+    labels = table.labels
+    choice, notes = choose_columns(labels, system, patterns)
+    wanted = [
+        (kind, joint, column)
+        for kind, found in choice.items()
+        for joint, column in found.items()
+        if joint in system.position_names or joint in system.control_names
+    ]
+    clocks = choose_clock(labels, time, {column for _, _, column in wanted})
+    stamps, series = table.read(clocks, [column for _, _, column in wanted])
+    if len(clocks) == 2:
+        whole, fine = (to_seconds(part, 1.0, table.place, np.inf)[0] for part in stamps)
+        seconds = whole + 1e-9 * fine
+    else:
+        # A step of 1 is more likely a count of frames than a second, except in the trajectory CSV.
+        own = set(own_labels(system)["position"].values()) & set(labels)
+        slowest = (2.0 if own else 1.0) if isinstance(system, Robot) else np.inf
+        seconds, said = to_seconds(stamps[0], tick or clock_unit(labels[clocks[0]]), table.place, slowest)
+        notes += said
+    origins = {"time": [labels[column] for column in clocks]}
+    samples = Samples(seconds, {}, origins, table.place, sparse="__time" in labels, notes=table.notes + notes)
+    for (kind, joint, column), values in zip(wanted, series, strict=True):
+        unit = split_unit(labels[column])[1]
+        if unit is not None and isinstance(system, Robot) and labels[column] != f"{joint}.{kind}":
+            if unit in UNITS[kind]:
+                values = values * UNITS[kind][unit]
+                samples.converted.add((kind, joint))
+            elif kind == "position":
+                raise InputError(
+                    f"The unit of {labels[column]!r} is unknown. Use one of {listing(UNITS[kind])}, in UTF-8."
+                )
+            else:
+                samples.notes.append(f"{labels[column]!r} was not read, as its unit is unknown.")
+                continue
+        samples.values.setdefault(kind, {})[joint] = values
+        origins.setdefault(kind, []).append(labels[column])
+    return samples

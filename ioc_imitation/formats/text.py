@@ -1,0 +1,183 @@
+"""Text tables, with any common separator, decimal mark and preamble."""
+
+import csv
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from pathlib import Path
+from typing import TextIO
+
+import numpy as np
+
+from ..errors import InputError
+from .clocks import is_date_time
+from .labels import is_unit
+from .samples import MAX_COLUMNS, limit_samples
+
+MAX_LINE = 1_000_000
+_PREAMBLE_LINES = 200
+_BLOCK_CELLS = 50_000
+_MISSING = {"", "na", "n/a", "#n/a", "null", "none"}
+
+
+def number(cell: str) -> float:
+    """Read a cell with either decimal mark; an empty one is NaN."""
+    text = cell.strip().replace(",", ".").replace("\N{MINUS SIGN}", "-")
+    if "_" in text:
+        raise ValueError(cell)
+    return np.nan if text.lower() in _MISSING else float(text)
+
+
+def is_number(cell: str) -> bool:
+    try:
+        return not np.isnan(number(cell)) or "nan" in cell.lower()
+    except ValueError:
+        return False
+
+
+def _lines(file: TextIO, separator: str) -> Iterator[str]:
+    while line := file.readline(MAX_LINE):
+        if "\0" in line or len(line) == MAX_LINE:
+            raise InputError(
+                "It is not UTF-8 text in lines. Save it as CSV (UTF-8), or give a .bag, .db3, .mcap, "
+                ".npz or .mat file."
+            )
+        yield line.replace("\t", " ").strip() if separator == " " else line
+
+
+class TextTable:
+    """A file of rows under a header, read in blocks so that only the chosen columns are kept."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self.notes: list[str] = []
+        self.lines = np.zeros(0, int)
+        # Spaces also pad the other separators, so they count only when nothing else does.
+        headers = [each for mark in ",;\t|" for each in self._headers(mark)] or list(self._headers(" "))
+        if not headers:
+            raise InputError(
+                "It has no header row followed by rows of numbers. "
+                "Start it with the columns' names, such as time,q1,q2."
+            )
+        self.labels, self._separator, self._start = max(headers, key=lambda header: len(header[0]))
+        if len(self.labels) > MAX_COLUMNS:
+            raise InputError(
+                f"It has more than the limit of {MAX_COLUMNS:,} columns. Export the joints alone."
+            )
+
+    def _split(
+        self, separator: str, skip: int = 0, most: int | None = None
+    ) -> Iterator[tuple[int, list[str]]]:
+        """Yield the line number and the cells of each row that is not blank."""
+        with open(self._path, encoding="utf-8-sig", errors="replace") as file:
+            lines = islice(_lines(file, separator), skip, most)
+            reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=most is None)
+            try:
+                for cells in reader:
+                    if cells and (cells[0].strip() or "".join(cells).strip()):
+                        yield skip + reader.line_num, cells
+            except csv.Error as error:
+                if most is None:
+                    raise InputError(
+                        f"Line {skip + reader.line_num} is broken ({error}). Check the quotes up to there."
+                    ) from error
+
+    def _headers(self, separator: str) -> Iterator[tuple[list[str], str, int]]:
+        """Yield each row of words that stands over numbers, and the line that those start after."""
+        words: list[list[str]] = []
+        start = 0
+        for line, cells in self._split(separator, most=_PREAMBLE_LINES):
+            cells = [cell.strip() for cell in cells]
+            if not any(is_number(cell) or is_date_time(cell) for cell in cells):
+                if separator == " " and cells[0] in "#%":
+                    del cells[0]
+                if sum(map(bool, cells)) > 1:
+                    words, start = [*words[-1:], cells], line
+            elif words and not cells[0].startswith("#"):
+                labels = words[-1]
+                if len(words) == 2 and 2 * sum(map(is_unit, labels)) > sum(map(bool, labels)):
+                    units = [unit.strip("[]()") for unit in labels] + [""] * len(words[0])
+                    labels = [
+                        f"{a} [{b}]" if b.strip("-") else a for a, b in zip(words[0], units, strict=False)
+                    ]
+                while not labels[-1]:
+                    labels = labels[:-1]
+                if len(cells) > 1:
+                    yield labels, separator, start
+                if len(cells) >= len(labels) > 2:
+                    return
+                words = []
+
+    def rows(self) -> Iterator[tuple[int, list[str]]]:
+        """Yield the line number and the cells of each row under the header, without comments."""
+        return (row for row in self._split(self._separator, self._start) if not row[1][0].startswith("#"))
+
+    def place(self, row: int) -> str:
+        return f"line {self.lines[row]}"
+
+    def _full_rows(self) -> Iterator[tuple[int, list[str]]]:
+        width, rows = len(self.labels), self.rows()
+        for line, cells in rows:
+            if len(cells) == width or (len(cells) > width and not "".join(cells[width:]).strip()):
+                yield line, cells
+            elif len(cells) < width and next(rows, None) is None:
+                self.notes.append(f"Line {line}, the last, is incomplete and was left out.")
+            else:
+                raise InputError(
+                    f"Line {line} has {len(cells)} cells under a header of {width}. Mend or remove it; "
+                    "with decimal commas, separate the columns by semicolons."
+                )
+
+    def read(self, clocks: Sequence[int], columns: Sequence[int]) -> tuple[list[list[str]], list[np.ndarray]]:
+        """Return the text of the columns `clocks` and the numbers of `columns`, with NaN for empty cells."""
+        stamps: list[list[str]] = [[] for _ in clocks]
+        parts: list[list[np.ndarray]] = [[] for _ in columns]
+        lines: list[int] = []
+        marks: dict[str, str] = {}
+        rows = self._full_rows()
+        while block := list(islice(rows, _BLOCK_CELLS // len(self.labels))):
+            numbers, cells = zip(*block, strict=True)
+            by_column = list(zip(*cells, strict=False))
+            lines += numbers
+            limit_samples(len(lines))
+            for column, kept in zip(clocks, stamps, strict=True):
+                kept += by_column[column]
+                if not is_date_time(kept[0]):
+                    self._is_plain(by_column[column], numbers, marks)
+            for column, part in zip(columns, parts, strict=True):
+                plain = self._is_plain(by_column[column], numbers, marks)
+                part.append(self._numbers(by_column[column], numbers, self.labels[column], plain))
+        if not lines:
+            raise InputError("It has no complete row under its header. Record a whole motion.")
+        self.lines = np.array(lines)
+        return stamps, [np.concatenate(parts.pop(0)) for _ in columns]
+
+    @staticmethod
+    def _is_plain(cells: Sequence[str], lines: Sequence[int], marks: dict[str, str]) -> bool:
+        """Say whether `float` can read the cells, and refuse a file in which 1,234 could mean two things."""
+        text = "".join(cells)
+        for mark in ".,":
+            if mark not in marks and mark in text:
+                row = next(row for row, cell in enumerate(cells) if mark in cell)
+                marks[mark] = f"{cells[row][:40]!r} on line {lines[row]}"
+        if len(marks) == 2:
+            raise InputError(
+                f"It has both {marks['.']} and {marks[',']}. Write the numbers with one decimal mark and no "
+                "thousands separator."
+            )
+        return "," not in text and "_" not in text
+
+    @staticmethod
+    def _numbers(cells: Sequence[str], lines: Sequence[int], label: str, plain: bool) -> np.ndarray:
+        try:
+            return np.fromiter(map(float if plain else number, cells), float, len(cells))
+        except ValueError:
+            values = np.empty(len(cells))
+        for row, cell in enumerate(cells):
+            try:
+                values[row] = number(cell)
+            except ValueError as error:
+                raise InputError(
+                    f"Line {lines[row]} has {cell[:40]!r} under {label!r}, which is no number. "
+                    "Mend or remove that row."
+                ) from error
+        return values
