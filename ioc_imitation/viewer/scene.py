@@ -1,0 +1,150 @@
+"""From a system and its motions to a page that plays them."""
+
+import json
+from collections.abc import Mapping, Sequence
+from importlib.metadata import distribution
+from pathlib import Path
+from string import Template
+from typing import Any
+
+import numpy as np
+
+from ..errors import InputError
+from ..files import PathLike, write_text
+from ..motions import Demonstration, Motion
+from ..systems import Robot, System
+from .camera import outline, view_direction
+from .figures import Figure, ball_figure, robot_figure
+from .props import Floor, Prop, prop_shapes
+from .shapes import flat
+
+Playable = Motion | Demonstration
+Motions = Mapping[str, Playable | Sequence[Playable]]
+
+KEYS_PER_SECOND = 60
+MAX_KEYS = 100_000
+"""Poses in one page, shared among its motions; likewise the points of their traces."""
+
+
+def scene_html(
+    system: System, motions: Motions, *, props: Sequence[Prop] = (), title: str | None = None
+) -> str:
+    """Return one offline page that plays the motions together, each from its own first sample.
+
+    Args:
+        motions: for each label of the legend, a motion or recording, or several that share its colour.
+        props: obstacles, a floor, via-points and tubes to draw as well.
+        title: the page's heading; by default the system's name.
+    """
+    scene = _describe(system, motions, props) | {"title": system.name if title is None else title}
+    # Importing meshcat would start up IPython and ZeroMQ, and only its viewer is needed.
+    viewer = Path(str(distribution("meshcat").locate_file("meshcat/viewer/dist")))
+    sources = {
+        "page": Path(__file__).with_name("page.html"),
+        "player": Path(__file__).with_name("player.js"),
+        "meshcat": viewer / "main.min.js",
+        "notices": viewer / "main.min.js.LICENSE.txt",
+    }
+    parts = {name: path.read_text(encoding="utf-8") for name, path in sources.items()}
+    # With no "<" in it, no label can close the script element that holds the data.
+    data = json.dumps(scene, separators=(",", ":")).replace("<", "\\u003c")
+    return Template(parts["page"]).substitute(parts, scene=data)
+
+
+def show(
+    system: System,
+    motions: Motions,
+    output: PathLike | None = None,
+    *,
+    props: Sequence[Prop] = (),
+    title: str | None = None,
+    browser: bool = True,
+) -> None:
+    """Write the page of `scene_html` to `output`, or else serve it on loopback until interrupted.
+
+    Args:
+        browser: whether to open the served page in the default browser.
+    """
+    page = scene_html(system, motions, props=props, title=title)
+    if output is None:
+        from .server import serve
+
+        serve(page, browser=browser)
+    else:
+        write_text(output, page)
+
+
+def _describe(system: System, motions: Motions, props: Sequence[Prop]) -> dict[str, Any]:
+    """Return all that player.js draws."""
+    recordings = [
+        (group, _recording(system, label, motion))
+        for group, (label, given) in enumerate(motions.items())
+        for motion in (given if isinstance(given, Sequence) else [given])
+    ]
+    if not recordings:
+        raise InputError("There is nothing to show. Give at least one motion.")
+    if isinstance(system, Robot):
+        figure = robot_figure(system)
+    else:
+        figure = ball_figure(system, np.vstack([each.positions for _, each in recordings]))
+    played, swept, hands = [], [], []
+    for group, recording in recordings:
+        data, points, hand = _play(figure, recording, max(MAX_KEYS // len(recordings), 100))
+        played.append(data | {"group": group})
+        swept.append(points)
+        hands.append(hand)
+    points = np.vstack(swept)
+    direction = view_direction(figure.facing, points, np.vstack(hands))
+    points = np.vstack([outline(each) for each in swept + hands])
+    drawn = [(prop, prop_shapes(prop, points)) for prop in props]
+    framed = [shape.corners() for prop, shapes in drawn if not isinstance(prop, Floor) for shape in shapes]
+    return figure.to_dict() | {
+        "labels": [str(label) for label in motions],
+        "motions": played,
+        "props": [
+            {"kind": type(prop).__name__, "label": prop.label, "shapes": [each.to_dict() for each in shapes]}
+            for prop, shapes in drawn
+        ],
+        "direction": flat(direction),
+        "outline": flat(outline(np.vstack([points, *framed]))),
+        "unit": "m" if isinstance(system, Robot) else system.units[0],
+        "axes": not isinstance(system, Robot),
+        "notes": figure.notes,
+    }
+
+
+def _recording(system: System, label: str, motion: Playable) -> Demonstration:
+    """Return checked samples of all the system's positions; those that a recording lacks stay at rest."""
+    count = system.position_count
+    if isinstance(motion, Motion):
+        motion = Demonstration(motion.time, np.asarray(motion.states)[..., :count], source=label)
+    names = motion.names or system.position_names
+    if motion.positions.shape[1] != len(names) or not set(names) <= set(system.position_names):
+        raise InputError(
+            f"{label} is not a motion of {system.name}. Give positions of: {', '.join(system.position_names)}."
+        )
+    positions = np.tile(np.clip(0, system.lower, system.upper)[:count], (len(motion.time), 1))
+    positions[:, [system.position_names.index(name) for name in names]] = motion.positions
+    return Demonstration(motion.time - motion.time[0], positions)
+
+
+def _play(
+    figure: Figure, recording: Demonstration, most: int
+) -> tuple[dict[str, Any], np.ndarray, np.ndarray]:
+    """Return a motion's keys and traces, the points that it sweeps, and those that it traces."""
+    time, values = recording.time, figure.joint_values(recording.positions)
+
+    def evenly(count: float) -> tuple[np.ndarray, np.ndarray]:
+        clock = np.linspace(0, time[-1], int(count))
+        return clock, np.column_stack([np.interp(clock, time, column) for column in values.T])
+
+    count = min(max(KEYS_PER_SECOND * time[-1], 400), most)
+    clock, smooth = evenly(count)
+    key_times, keys = (time, values) if len(time) <= count else (clock, smooth)
+    paths = figure.paths(smooth)
+    data = {
+        "times": flat(key_times),
+        "joints": [flat(column) for column in keys.T],
+        "traces": [*map(flat, paths)],
+    }
+    return data, figure.swept_points(evenly(count // 5)[1]), np.vstack(paths)
