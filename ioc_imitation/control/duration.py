@@ -1,0 +1,60 @@
+"""A free duration: minimise J(T) + price T over T.
+
+A constant in the running cost changes no motion of fixed duration, so learning cannot see it. It is the
+price of time. For a learned cost it is set to -dJ/dT at the demonstrations, which makes their own
+durations stationary; a cost that was written down is taken as it is.
+"""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ..costs import Cost
+from ..errors import SolveError
+
+if TYPE_CHECKING:
+    from .imitation import Mimic
+
+Planner = Callable[[np.ndarray, Any, float], "Mimic"]
+
+RANGE = 8.0
+"""The search spans this factor either way from the cost's duration."""
+
+
+def best_duration(cost: Cost, start: np.ndarray, end: Any, plan: Planner) -> float:
+    """Return the nearest locally cheapest duration of the task that `plan(start, end, duration)` solves."""
+    from scipy.optimize import minimize_scalar
+
+    slopes = []
+    for motion in cost.demonstrations[:5]:
+        task = (motion.states[0], None if cost.goal is None else motion.states[-1])
+        shorter, longer = (plan(*task, motion.duration * factor).total_cost for factor in (0.999, 1.001))
+        slopes.append((longer - shorter) / (0.002 * motion.duration))
+    price = -float(np.mean(slopes or [0.0]))
+
+    def total(duration: float) -> float:
+        try:
+            return plan(start, end, duration).total_cost + price * duration
+        except SolveError:
+            return np.inf
+
+    durations = cost.duration * np.geomspace(1 / RANGE, RANGE, 19)
+    place = len(durations) // 2
+    totals: dict[int, float] = {}
+    while 0 < place < len(durations) - 1:
+        around = (place + 1, place, place - 1)  # with nothing feasible yet, go longer
+        totals |= {index: total(durations[index]) for index in around if index not in totals}
+        best = min(around, key=totals.__getitem__)
+        if best == place:
+            ceiling = totals[place] + 1e3 * abs(totals[place]) + 1
+            bounds, options = (durations[place - 1], durations[place + 1]), {"xatol": 1e-4 * durations[place]}
+            found = minimize_scalar(
+                lambda t: min(total(t), ceiling), bounds=bounds, method="bounded", options=options
+            )
+            return float(found.x if found.fun <= totals[place] else durations[place])
+        place = best
+    raise SolveError(
+        f"No duration between {durations[0]:.3g} and {durations[-1]:.3g} s is cheapest: the cost keeps falling "
+        f"as the motion gets {'longer' if place else 'shorter'}, or the goal is out of reach. Give a duration."
+    )

@@ -1,0 +1,206 @@
+"""Imitation: the motion that is optimal for a cost on the true dynamics."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import casadi as ca
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ..costs import Cost
+from ..costs.features import WeightedFeatures
+from ..errors import InputError, SolveError
+from ..motions import Motion
+from ..systems import Robot, System, TerminalSet
+from ..systems.integrators import MAX_STEPS, Grid
+from .duration import best_duration
+from .problem import Constraint, Problem, Solution, points_of
+from .solve import solve, straight_guess
+
+STEP_TOLERANCE = 1e-3
+"""How far one step may land from a finer simulation of it, as a share of each state's spread."""
+
+Requirement = Callable[[Problem], Problem]
+"""Something more that a motion must do. It returns the problem with tighter bounds or more constraints."""
+
+
+@dataclass(frozen=True, eq=False)
+class Mimic(Motion):
+    """A local optimum of a cost, with the evidence for it.
+
+    Attributes:
+        total_cost: J, the integral of the running cost plus the terminal terms.
+        optimality_residual: the largest entry of the Lagrangian's gradient, relative to its terms.
+        dynamics_residual: the largest gap between a step and the next state, in the states' units.
+        simulation_error: the same against a finer simulation; None under `euler`, which is a model in itself.
+        problem, solution: what was solved, on the cost's own system.
+    """
+
+    total_cost: float
+    optimality_residual: float
+    dynamics_residual: float
+    simulation_error: float | None
+    problem: Problem
+    solution: Solution
+
+
+def imitate(
+    cost: Cost,
+    start: ArrayLike | None = None,
+    goal: ArrayLike | TerminalSet | None = None,
+    *,
+    duration: float | Literal["free"] | None = None,
+    robot: System | None = None,
+    steps: int | None = None,
+    requirements: Sequence[Requirement] = (),
+) -> Mimic:
+    """Solve for the motion that minimises a cost within the system's limits.
+
+    Args:
+        start, goal: whole states, or positions at rest; by default the cost's. The goal may be a set.
+        duration: seconds, which stretch the cost in time, or "free" for the cheapest.
+        robot: another body with the same joints.
+        steps: by default the cost's, or more if the motion needs them to obey the dynamics.
+
+    Raises:
+        SolveError: if no motion was found that passes the checks.
+    """
+    if robot is not None:
+        cost = cost.on(_dressed_like(cost.system, robot))
+    system = cost.system
+    if start is None and cost.start is None:
+        raise InputError("This cost has no demonstrations to take a start from. Give a start.")
+    first = _within_limits(system, cost.start if start is None else start, "start")
+    end = _ending(system, cost.goal if goal is None else goal)
+    if duration == "free":
+        duration = best_duration(cost, first, end, lambda *task: plan(cost, *task, steps, requirements))
+    return plan(cost, first, end, cost.duration if duration is None else float(duration), steps, requirements)
+
+
+def plan(
+    cost: Cost,
+    start: np.ndarray,
+    end: np.ndarray | TerminalSet | None,
+    duration: float,
+    steps: int | None = None,
+    requirements: Sequence[Requirement] = (),
+) -> Mimic:
+    """Solve one task, on a finer grid each time that the motion fails against a finer simulation."""
+    grid, solution = Grid(np.array([duration]), steps or cost.steps, cost.integrator), None
+    while True:
+        problem = pose(cost, grid, start, end)
+        for requirement in requirements:
+            problem = requirement(problem)
+        if solution is not None and solution.solved[0]:
+            solution = solve(problem, points_of(solution.motion(), grid.steps)[None])
+        else:
+            solution = _solve_task(cost, problem, start, end)
+        if not solution.solved[0]:
+            raise SolveError(
+                f"No motion of {duration:.3g} s was found: {solution.failure}. The goal may be out of reach; "
+                "try a longer duration, or a start and a goal nearer to those demonstrated."
+            )
+        if grid.integrator == "euler":
+            return _mimic(cost, problem, solution, None)
+        errors = np.nan_to_num(np.abs(solution.expansion.integration_errors()), nan=np.inf)
+        if errors.max() <= STEP_TOLERANCE:
+            return _mimic(cost, problem, solution, float((errors * problem.scales[: errors.shape[-1]]).max()))
+        if steps is not None or 2 * grid.steps > min(MAX_STEPS, 16 * cost.steps):
+            raise SolveError(
+                f"With {grid.steps} steps the motion does not obey the dynamics: one step is off by "
+                f"{errors.max():.1%} of a state's spread. Use more steps or a longer duration."
+            )
+        grid = replace(grid, steps=2 * grid.steps)
+
+
+def pose(cost: Cost, grid: Grid, start: np.ndarray, end: np.ndarray | TerminalSet | None) -> Problem:
+    """Return the optimal control problem of a cost from a start to a state, a set or a free end."""
+    system, objective = cost.system, WeightedFeatures(cost.compiled, cost.weights, grid)
+    goal = end if isinstance(end, np.ndarray) else None
+    problem = Problem.between(system, grid, objective, cost.coordinate_scales, start, goal)
+    constraints = []
+    if isinstance(end, TerminalSet):
+        for column, upper in zip(end.at(system.x), (0, np.inf), strict=True):
+            if column.numel():
+                constraints.append(Constraint("the terminal set", system, column, 0, upper, [grid.steps]))
+    return replace(problem, constraints=tuple(constraints))
+
+
+def _solve_task(
+    cost: Cost, problem: Problem, start: np.ndarray, end: np.ndarray | TerminalSet | None
+) -> Solution:
+    """Solve from the nearest demonstration, bent to the task; failing that, from a straight move."""
+    system, grid, size = cost.system, problem.grid, cost.system.state_size
+    goal = end if isinstance(end, np.ndarray) else None
+    if cost.demonstrations:
+
+        def distance(motion: Motion) -> float:
+            gaps = [motion.states[0] - start, 0 if goal is None else motion.states[-1] - goal]
+            return float(sum(np.sum((gap / problem.scales[:size]) ** 2) for gap in gaps))
+
+        nearest = min(cost.demonstrations, key=distance)
+        guess = points_of(nearest, grid.steps)[None]
+        count = system.position_count
+        guess[..., count : 2 * count if count < size else count] *= nearest.duration / grid.durations[0]
+        # The first step from a demonstration is its optimum's linear response to the new ends, so the
+        # expansion there and its multipliers are all that is worth keeping between calls.
+        key = (id(nearest), grid.steps, float(grid.durations[0]), goal is None)
+        if cost.memory.get("key") != key:
+            own = pose(cost, grid, guess[0, 0, :size], None if goal is None else guess[0, -1, :size])
+            cost.memory.update(key=key, solution=solve(own, guess))
+        near = cost.memory["solution"]
+        found = solve(problem, near.expansion, near) if near.solved[0] else solve(problem, guess)
+        if found.solved[0]:
+            return found
+    return solve(problem, straight_guess(system, grid, start[None], (start if goal is None else goal)[None]))
+
+
+def _mimic(cost: Cost, problem: Problem, solution: Solution, simulation_error: float | None) -> Mimic:
+    grid, size = problem.grid, problem.system.state_size
+    points = np.clip(solution.points[0], problem.lower[0], problem.upper[0])
+    return Mimic(
+        grid.times[0].copy(),
+        points[:, :size],
+        points[:-1, size:],
+        total_cost=float(solution.values[0] - (cost.floor(grid.stage_phases) * grid.stage_weights[0]).sum()),
+        optimality_residual=float(solution.optimality[0]),
+        dynamics_residual=float(np.abs(solution.expansion.defects * problem.scales[:size]).max()),
+        simulation_error=simulation_error,
+        problem=problem,
+        solution=solution,
+    )
+
+
+def _dressed_like(learned: System, other: System) -> System:
+    """Give another robot the driven joints, locks and drive of the one that the cost was learned on."""
+    if not (isinstance(learned, Robot) and isinstance(other, Robot)) or other.names == learned.names:
+        return other
+    locked = {joint: value for joint, value in learned.locked.items() if joint in other.joints} | other.locked
+    return other.replace(actuated=learned.actuated, locked=locked, drive=learned.drive)
+
+
+def _within_limits(system: System, values: ArrayLike | None, what: str) -> np.ndarray:
+    state, size = system.full_state(np.asarray(values), what), system.state_size
+    inside = np.clip(state, system.lower[:size], system.upper[:size])
+    if (outside := np.abs(state - inside) > 1e-9).any():
+        index = int(outside.argmax())
+        raise InputError(
+            f"The {what} is out of reach: {system.names[index]} is {state[index]:g}, outside its limits "
+            f"[{system.lower[index]:g}, {system.upper[index]:g}]. Choose a {what} within them."
+        )
+    return inside
+
+
+def _ending(system: System, goal: ArrayLike | TerminalSet | None) -> np.ndarray | TerminalSet | None:
+    """Return where to end. A terminal set that is one point becomes that state, which is quicker to solve for."""
+    goal = system.terminal_set if goal is None else goal
+    if isinstance(goal, TerminalSet):
+        zero, nonnegative = goal.at(system.x)
+        if nonnegative.numel() or zero.numel() != system.state_size or not ca.is_linear(zero, system.x):
+            return goal
+        matrix, offset = (ca.evalf(part).full() for part in ca.linear_coeff(zero, system.x))
+        if np.linalg.matrix_rank(matrix) < system.state_size:
+            return goal
+        goal = np.linalg.solve(matrix, -offset)
+    return None if goal is None else _within_limits(system, goal, "goal")

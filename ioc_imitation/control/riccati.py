@@ -1,0 +1,179 @@
+"""The Riccati sweep: linear-quadratic control of D motions at once.
+
+Over deviations d_k = (dx_k, du_k), k = 0..N, it solves
+
+    minimise sum_k d_k' H_k d_k / 2 + g_k' d_k    such that    dx_(k+1) = F_k d_k + e_k.
+
+Row N holds the terminal cost, whose control part is ignored. A pinned entry of d is held by a stiff
+penalty, whose error the multipliers of `solve_bounded` take out.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+PENALTY = 1e8
+"""A pin's stiffness over the cost's own. Stiffer would lose more digits in the sweep than it gains."""
+
+
+class Riccati:
+    """The backward sweep of the Hessians, after which each right-hand side is two cheap passes.
+
+    Args:
+        jacobians: F_k = (A_k, B_k), shape (D, N, n_x, n_z).
+        hessians: H_k, shape (D, N + 1, n_z, n_z).
+        pinned: which entries of d are held, shape (D, N + 1, n_z).
+
+    Attributes:
+        convex: for each motion, whether the problem has a strict minimum. Nothing else holds if not.
+        values: the Hessian P_k of the value function, shape (D, N + 1, n_x, n_x).
+        gains: K_k, with du_k = K_k dx_k + feedforward, shape (D, N, n_u, n_x).
+    """
+
+    def __init__(self, jacobians: np.ndarray, hessians: np.ndarray, pinned: np.ndarray) -> None:
+        count, steps, size, width = jacobians.shape
+        self.jacobians, self.pinned = jacobians, pinned
+        stiffness = np.abs(np.einsum("dkii->dki", hessians)).sum(1).mean(1)
+        self.penalty = PENALTY * np.maximum(stiffness, 1e-100)[:, None, None]
+        # Step-major copies keep each step's matrices together.
+        slopes, stage = np.ascontiguousarray(jacobians.swapaxes(0, 1)), hessians.swapaxes(0, 1).copy()
+        np.einsum("kdii->dki", stage)[...] += self.penalty * pinned
+        values = np.empty((steps + 1, count, size, size))
+        policy = np.zeros((steps, count, width, size))  # (I, K)
+        policy[:, :, :size] = np.eye(size)
+        values[-1] = stage[-1, :, :size, :size]
+        with np.errstate(all="ignore"):
+            for step in reversed(range(steps)):
+                slope, total, closed = slopes[step], stage[step], policy[step]
+                total += slope.mT @ values[step + 1] @ slope
+                closed[:, size:] = -_solve(total[:, size:, size:], total[:, size:, :size])
+                # P = (I, K)' Q (I, K) errs only to second order in K.
+                value = closed.mT @ total @ closed
+                np.add(value, value.mT, out=values[step])
+                values[step] /= 2
+            self._closed_loop = slopes @ policy
+        self._policy, self._slopes, self._values = policy, slopes, values
+        self._control_hessians = stage[:-1, :, size:, size:]
+        self.values, self.gains = values.swapaxes(0, 1), policy[:, :, size:].swapaxes(0, 1)
+        self.convex = _positive(self._control_hessians) & _positive(values[:1])
+
+    def solve(
+        self, gradients: np.ndarray, defects: np.ndarray | None = None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Return the minimiser d, shape (D, N + 1, n_z, R), and the costates, shape (D, N + 1, n_x, R).
+
+        Args:
+            gradients: g for R problems, shape (D, N + 1, n_z, R).
+            defects: e, shape (D, N, n_x, R); zero by default.
+        """
+        size, closed, slopes = self._slopes.shape[2], self._closed_loop, self._slopes
+        linear = gradients.swapaxes(0, 1)
+        gaps = 0.0 if defects is None else defects.swapaxes(0, 1)
+        pushed = 0.0 if defects is None else self._values[1:] @ gaps
+        # p_k = (I, K)' g_k + (A + B K)' (p_(k+1) + P_(k+1) e_k)
+        costates = np.empty((*linear.shape[:2], size, linear.shape[3]))
+        costates[:-1] = self._policy.mT @ linear[:-1] + (0.0 if defects is None else closed.mT @ pushed)
+        costates[-1] = linear[-1, :, :size]
+        for step, loop in zip(range(len(closed) - 1, -1, -1), closed.mT[::-1], strict=True):
+            costates[step] += loop @ costates[step + 1]
+        inputs = slopes[..., size:]
+        feedforward = -_solve(
+            self._control_hessians, linear[:-1, :, size:] + inputs.mT @ (costates[1:] + pushed)
+        )
+        states = np.empty_like(costates)
+        states[0] = -_solve(self._values[0], costates[0])
+        states[1:] = inputs @ feedforward + gaps
+        for step, loop in enumerate(closed):
+            states[step + 1] += loop @ states[step]
+        result = np.zeros(linear.shape)
+        result[:, :, :size] = states
+        result[:-1, :, size:] = self._policy[:, :, size:] @ states[:-1] + feedforward
+        costates += self._values @ states
+        return result.swapaxes(0, 1), costates.swapaxes(0, 1)
+
+    def covariances(self) -> np.ndarray:
+        """Return S_k, shape (D, N + 1, n_x, n_x): the cheapest detour through dx_k costs dx_k' S_k^-1 dx_k / 2.
+
+        S_k^-1 is the Hessian of v_k + rv_k, and S_(k+1) = (A + B K) S_k (A + B K)' + B Q_uu^-1 B'.
+        """
+        inputs = self._slopes[..., self._slopes.shape[2] :]
+        result = np.empty_like(self._values)
+        result[0] = np.linalg.inv(self._values[0])
+        result[1:] = inputs @ _solve(self._control_hessians, inputs.mT)
+        for step, loop in enumerate(self._closed_loop):
+            result[step + 1] += loop @ result[step] @ loop.mT
+        return result.swapaxes(0, 1)
+
+
+def _solve(matrices: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    if matrices.shape[-1] == 1:
+        return columns / matrices
+    try:
+        return np.linalg.solve(matrices, columns)
+    except np.linalg.LinAlgError:
+        return np.full(columns.shape, np.nan)
+
+
+def _positive(matrices: np.ndarray) -> np.ndarray:
+    """Tell for each motion whether all of its matrices, shape (K, D, n, n), are positive definite."""
+    verdicts = np.isfinite(matrices).all((0, 2, 3))
+    for motion in np.flatnonzero(verdicts):
+        try:
+            np.linalg.cholesky(matrices[:, motion])
+        except np.linalg.LinAlgError:
+            verdicts[motion] = False
+    return verdicts
+
+
+@dataclass(frozen=True, eq=False)
+class BoundedStep:
+    """The minimiser of a linear-quadratic problem within bounds.
+
+    Attributes:
+        multipliers: of the bounds, positive on an upper one and negative on a lower one.
+        sweep: the sweep with the active bounds pinned.
+        settled: for each motion, whether the set of active bounds stopped changing.
+    """
+
+    step: np.ndarray
+    costates: np.ndarray
+    multipliers: np.ndarray
+    sweep: Riccati
+    settled: np.ndarray
+
+
+def solve_bounded(
+    jacobians: np.ndarray,
+    hessians: np.ndarray,
+    gradient: np.ndarray,
+    defects: np.ndarray | None,
+    bounds: tuple[np.ndarray, np.ndarray],
+    multipliers: np.ndarray,
+    sweep: Riccati | None = None,
+) -> BoundedStep:
+    """Solve with lower <= d <= upper, by pinning the bounds that push and releasing those that pull.
+
+    `multipliers` is a guess, which names the bounds to try first. `sweep` is reused while it pins the
+    same entries. The result means nothing for a motion on which its sweep is not convex.
+    """
+    lower, upper = bounds
+    fixed = lower == upper
+    side = np.where(fixed, 1.0, np.sign(multipliers))
+    for _ in range(25):
+        active = side != 0
+        if sweep is None or not np.array_equal(active, sweep.pinned):
+            sweep = Riccati(jacobians, hessians, active)
+        target = np.where(side > 0, upper, np.where(side < 0, lower, 0.0))
+        multipliers = multipliers * active
+        with np.errstate(all="ignore"):
+            linear = gradient + multipliers - sweep.penalty * target
+            found = sweep.solve(linear[..., None], None if defects is None else defects[..., None])
+            step, costates = (np.where(sweep.convex[:, None, None], part[..., 0], 0.0) for part in found)
+        multipliers = multipliers + sweep.penalty * (step - target) * (active & sweep.convex[:, None, None])
+        kept = side * (fixed | (side * multipliers > 0))
+        wanted = np.where(active, kept, (step > upper + 1e-9) * 1.0 - (step < lower - 1e-9))
+        settled = (wanted == side).all((1, 2))
+        if settled.all() or not sweep.convex.all():
+            break
+        side = wanted
+    return BoundedStep(step, costates, multipliers * (kept != 0), sweep, settled)

@@ -1,0 +1,182 @@
+"""A cost with all that is needed to move by it."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+import casadi as ca
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ..errors import InputError
+from ..files import PathLike
+from ..motions import Motion
+from ..systems import System
+from ..systems.expressions import Expression, from_casadi
+from ..systems.integrators import Grid
+from . import storage
+from .features import Feature, Features
+
+Formula = Callable[[ca.SX, ca.SX, ca.SX], Any] | Expression
+
+
+@dataclass(frozen=True, eq=False)
+class Cost:
+    """J = integral of l(x, u, t) dt + terminal terms, with l linear in `weights`.
+
+    Attributes:
+        duration: T in seconds. The cost sees the phase t / T, so another duration stretches it.
+        steps, integrator: the discretisation that it was learned with.
+        start, goal: the default ends of a motion. Without a goal the motion ends in the system's
+            terminal set if it has one, and else wherever is cheapest.
+        scales: (centre, spread) of signals, in their units; a signal that is absent has (0, 1).
+        demonstrations: the recordings, projected onto the dynamics.
+        evidence: plain data on how it was learned and how well it imitates.
+    """
+
+    system: System
+    features: tuple[Feature, ...]
+    weights: np.ndarray
+    duration: float
+    steps: int = 100
+    integrator: str = "rk4"
+    start: np.ndarray | None = None
+    goal: np.ndarray | None = None
+    scales: Mapping[str, tuple[float, float]] = field(default_factory=dict)
+    demonstrations: tuple[Motion, ...] = ()
+    evidence: Mapping[str, Any] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        size = sum(feature.basis.size for feature in self.features)
+        if not size or self.weights.shape != (size,) or not np.isfinite(self.weights).all():
+            raise InputError(f"The cost has {size} terms and needs one finite weight for each.")
+        Grid(np.array([self.duration]), self.steps, self.integrator)
+
+    @classmethod
+    def from_features(
+        cls,
+        system: System,
+        features: Mapping[str, Formula] | Sequence[Formula],
+        weights: ArrayLike | None = None,
+        *,
+        duration: float,
+        terminal: Callable[[ca.SX], Any] | None = None,
+        start: ArrayLike | None = None,
+        goal: ArrayLike | None = None,
+        steps: int = 100,
+        integrator: str = "rk4",
+    ) -> "Cost":
+        """Build a known cost, l = sum_i weights[i] features[i], with weights of one by default.
+
+        A feature is a function of CasADi columns x and u and the time t in seconds, or an expression
+        of named signals. `terminal` is a function of x that is paid once at the end.
+        """
+        named = (
+            features
+            if isinstance(features, Mapping)
+            else {f"feature {n + 1}": f for n, f in enumerate(features)}
+        )
+        phase = ca.SX.sym("phase")
+        symbols = {name: system.z[index] for index, name in enumerate(system.names)} | {"phase": phase}
+        members = [
+            Feature(
+                name,
+                from_casadi(each(system.x, system.u, phase * duration), symbols) if callable(each) else each,
+            )
+            for name, each in named.items()
+        ]
+        values = np.ones(len(members)) if weights is None else np.array(weights, float)
+        if terminal is not None:
+            members.append(Feature("terminal cost", from_casadi(terminal(system.x), symbols), terminal=True))
+            values = np.append(values, 1.0)
+        first = None if start is None else system.full_state(start, "start")
+        last = None if goal is None else system.full_state(goal, "goal")
+        return cls(system, tuple(members), values, float(duration), steps, integrator, first, last)
+
+    @cached_property
+    def compiled(self) -> Features:
+        return Features(self.system, self.features)
+
+    @cached_property
+    def memory(self) -> dict[str, Any]:
+        """Where solvers keep what they can reuse for this cost; never saved."""
+        return {}
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in self.__dataclass_fields__}
+
+    @property
+    def coordinate_scales(self) -> np.ndarray:
+        """The spread of each coordinate of z = (x, u)."""
+        return np.array([self.scales.get(name, (0, 1.0))[1] for name in self.system.names])
+
+    def on(self, system: System) -> "Cost":
+        """Return the same cost for another body with the same states and controls."""
+        if system.names != self.system.names:
+            raise InputError(
+                f"The cost is for {', '.join(self.system.names)}, but {system.name} has {', '.join(system.names)}. "
+                "Give a body with the same joints."
+            )
+        return replace(self, system=system)
+
+    def __call__(self, x: ArrayLike, u: ArrayLike, t: ArrayLike = 0.0) -> Any:
+        """Return the running cost l: a float, or an array for x, u and t with leading axes.
+
+        Terms in t alone do not affect a motion. The quadratic part is shifted to a minimum of 0 at each time.
+        """
+        x, u = np.atleast_1d(np.asarray(x, float)), np.atleast_1d(np.asarray(u, float))
+        if (x.shape[-1], u.shape[-1]) != (self.system.state_size, self.system.control_size):
+            raise InputError(
+                f"Give {self.system.state_size} numbers for x and {self.system.control_size} for u."
+            )
+        phases = np.clip(np.asarray(t, float) / self.duration, 0, 1)
+        leading = np.broadcast_shapes(x.shape[:-1], u.shape[:-1], phases.shape)
+        points = np.concatenate([np.broadcast_to(part, (*leading, part.shape[-1])) for part in (x, u)], -1)
+        terms = self.compiled.terms(points, phases) * self.compiled.coefficients(self.weights, phases)
+        value = terms.sum(-1) - self.floor(phases)
+        return value if leading else float(value)
+
+    def quadratic(
+        self, phases: np.ndarray, *, terminal: bool = False
+    ) -> tuple[list[str], np.ndarray, np.ndarray]:
+        """Return the signals' names, W and b of the part n' W n / 2 + b' n, in scaled signals n."""
+        names = list(dict.fromkeys(name for feature in self.features for name in feature.factors))
+        coefficients = self.compiled.coefficients(self.weights, phases, terminal=terminal)
+        matrix, vector = (
+            np.zeros((*phases.shape, len(names), len(names))),
+            np.zeros((*phases.shape, len(names))),
+        )
+        for index, feature in enumerate(self.features):
+            match [names.index(name) for name in feature.factors]:
+                case [only]:
+                    vector[..., only] += coefficients[..., index]
+                case [row, column]:
+                    matrix[..., row, column] += coefficients[..., index]
+                    matrix[..., column, row] = matrix[..., row, column]
+        return names, matrix, vector
+
+    def reference(self, phases: np.ndarray, *, terminal: bool = False) -> dict[str, np.ndarray]:
+        """Return the value of each signal, in its unit, that the quadratic part likes best: -W^-1 b."""
+        names, matrix, vector = self.quadratic(phases, terminal=terminal)
+        best = -np.matvec(np.linalg.pinv(matrix, hermitian=True), vector)
+        return {
+            name: self.scales[name][0] + self.scales[name][1] * best[..., n] for n, name in enumerate(names)
+        }
+
+    def floor(self, phases: np.ndarray) -> np.ndarray:
+        """Return the least value of the quadratic part, -b' W^-1 b / 2."""
+        _, matrix, vector = self.quadratic(phases)
+        return -np.vecdot(vector, np.matvec(np.linalg.pinv(matrix, hermitian=True), vector)) / 2
+
+    def save(self, path: PathLike) -> None:
+        """Write `cost.json`, atomically."""
+        storage.save(self.__getstate__(), path)
+
+    @classmethod
+    def load(cls, path: PathLike) -> "Cost":
+        """Read `cost.json`. Loading runs no code."""
+        with storage.loading(path) as fields:
+            cost = cls(**fields)
+            cost.reference(np.zeros(()))  # compiles every formula, so that damage shows now
+        return cost

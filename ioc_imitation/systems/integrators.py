@@ -1,0 +1,160 @@
+"""The step x+ = F(x, u) that learning and imitation share: a Runge-Kutta step with the control held.
+
+    z_i = (x + h sum_j A_ij k_j, u),    k_i = f(z_i, t + c_i h),    F = x + h sum_i b_i k_i.
+
+A running cost is integrated as one more state, h sum_i b_i l(z_i): Simpson's rule under `rk4`,
+rectangles under `euler`.
+"""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from ..errors import InputError
+from .system import System
+
+MAX_STEPS = 5000
+
+
+@dataclass(frozen=True, eq=False)
+class Tableau:
+    """A Butcher tableau, with x(t + s h) = x + h sum_p s^(p + 1) sum_i dense[p, i] k_i inside the step."""
+
+    matrix: np.ndarray
+    dense: np.ndarray
+
+    @cached_property
+    def weights(self) -> np.ndarray:
+        return self.dense.sum(0)
+
+    @cached_property
+    def nodes(self) -> np.ndarray:
+        return self.matrix.sum(1)
+
+    @cached_property
+    def explicit(self) -> bool:
+        return not np.triu(self.matrix).any()
+
+
+def _collocation(nodes: np.ndarray) -> Tableau:
+    powers = np.arange(1, len(nodes) + 1)
+    dense = np.linalg.inv(np.vander(nodes, increasing=True)) / powers[:, None]
+    return Tableau(nodes[:, None] ** powers @ dense, dense)
+
+
+INTEGRATORS = {
+    "rk4": Tableau(
+        np.diag([0.5, 0.5, 1.0], -1),
+        np.array([[1, 0, 0, 0], [-3 / 2, 1, 1, -1 / 2], [2 / 3, -2 / 3, -2 / 3, 2 / 3]]),
+    ),
+    "euler": Tableau(np.zeros((1, 1)), np.array([[1.0], [0.0], [0.0]])),
+    # Radau IIA of order 5 stays stable where damping or friction on a light link makes the dynamics stiff.
+    "radau": _collocation(np.array([(4 - 6**0.5) / 10, (4 + 6**0.5) / 10, 1.0])),
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Grid:
+    """The clocks of D motions, each cut into the same number N of equal steps."""
+
+    durations: np.ndarray
+    steps: int
+    integrator: str = "rk4"
+
+    def __post_init__(self) -> None:
+        if self.integrator not in INTEGRATORS:
+            raise InputError(
+                f"There is no integrator {self.integrator!r}. Choose from: {', '.join(INTEGRATORS)}."
+            )
+        if not 2 <= self.steps <= MAX_STEPS:
+            raise InputError(f"{self.steps} steps were asked for. Use from 2 to {MAX_STEPS}.")
+        if not (np.isfinite(self.durations) & (self.durations > 0)).all():
+            raise InputError(
+                f"The duration is {self.durations.min():g} s. Give a positive number of seconds."
+            )
+
+    def __getitem__(self, motions: slice | list[int] | np.ndarray) -> "Grid":
+        return replace(self, durations=self.durations[motions])
+
+    @property
+    def tableau(self) -> Tableau:
+        return INTEGRATORS[self.integrator]
+
+    @cached_property
+    def step(self) -> np.ndarray:
+        """h, shape (D, 1)."""
+        return self.durations[:, None] / self.steps
+
+    @cached_property
+    def times(self) -> np.ndarray:
+        """Shape (D, N + 1)."""
+        return self.durations[:, None] * np.linspace(0, 1, self.steps + 1)
+
+    @cached_property
+    def stage_phases(self) -> np.ndarray:
+        """t / T at each stage, shape (N, S)."""
+        return np.minimum((np.arange(self.steps)[:, None] + self.tableau.nodes) / self.steps, 1.0)
+
+    @cached_property
+    def stage_weights(self) -> np.ndarray:
+        """h b_i, shape (D, 1, S)."""
+        return self.step[..., None] * self.tableau.weights
+
+
+def stage_matrix(tableau: Tableau, step: np.ndarray, jacobians: np.ndarray) -> np.ndarray:
+    """Return the derivative of k_i - f(z_i) in k, shape (..., S n_x, S n_x), from df/dz at the stages."""
+    *leading, count, size, _ = jacobians.shape
+    blocks = jacobians[..., None, :size] * tableau.matrix[:, None, :, None]
+    return np.eye(count * size) - step[..., None, None] * blocks.reshape(*leading, count * size, -1)
+
+
+def stages(
+    system: System, tableau: Tableau, points: np.ndarray, times: np.ndarray, step: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return z_i, shape (..., S, n_z), and k_i, shape (..., S, n_x), of the steps that start at `points`."""
+    size, count = system.state_size, len(tableau.nodes)
+    stage_times = times[..., None] + step[..., None] * tableau.nodes
+    stage_points = np.repeat(points[..., None, :], count, -2)
+    rates = np.zeros((*points.shape[:-1], count, size))
+    if tableau.explicit:
+        for stage in range(count):
+            stage_points[..., stage, :size] += step[..., None] * (tableau.matrix[stage] @ rates)
+            rates[..., stage, :] = system.rates(stage_points[..., stage, :], stage_times[..., stage])
+        return stage_points, rates
+
+    def residual(guess: np.ndarray) -> np.ndarray:
+        stage_points[..., :size] = points[..., None, :size] + step[..., None, None] * (tableau.matrix @ guess)
+        return (guess - system.rates(stage_points, stage_times)).reshape(*points.shape[:-1], -1, 1)
+
+    error = residual(rates)
+    for _ in range(40):
+        matrix = stage_matrix(tableau, step, system.linearize(stage_points, stage_times)[1])
+        correction = np.linalg.solve(matrix, error)
+        before = np.abs(correction).max((-2, -1), keepdims=True)
+        small = before <= 1e-9 * (1 + np.abs(rates).max((-2, -1), keepdims=True))
+        length = np.ones_like(before)
+        for _ in range(12):  # Newton's method overshoots on friction's tanh
+            error = residual(trial := rates - length * correction.reshape(rates.shape))
+            worse = ~small & (
+                np.abs(np.linalg.solve(matrix, error)).max((-2, -1), keepdims=True)
+                > (1 - length / 4) * before
+            )
+            if not worse.any():
+                break
+            length[worse] /= 2
+        rates = trial
+        if (small | np.isnan(before)).all():
+            break
+    return stage_points, np.where(small, rates, np.nan)
+
+
+def advance(
+    system: System, tableau: Tableau, points: np.ndarray, times: np.ndarray, step: np.ndarray, parts: int = 1
+) -> np.ndarray:
+    """Return the states one step after `points` (..., n_z), taking that step in equal parts."""
+    points = points.copy()
+    for part in range(parts):
+        rates = stages(system, tableau, points, times + part * step / parts, step / parts)[1]
+        points[..., : system.state_size] += step[..., None] / parts * (tableau.weights @ rates)
+    return points[..., : system.state_size]
