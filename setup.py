@@ -1,0 +1,59 @@
+"""All package metadata is here: colcon cannot build from a [project] table in pyproject.toml."""
+
+import re
+from glob import glob
+from pathlib import Path
+
+from setuptools import find_packages, setup
+
+NAME = "ioc_imitation"
+ROOT = Path(__file__).parent
+
+CORE = [
+    "casadi>=3.7",
+    "clarabel>=0.11",
+    "coal>=3",
+    "cvxpy>=1.7",
+    "joblib>=1.4",
+    "matplotlib>=3.8",
+    "meshcat==0.3.2",  # viewer/player.js drives this release's viewer
+    "numpy>=2",
+    "pin>=4",
+    "pyyaml>=6",
+    "qics>=1.1",
+    "rosbags>=0.11",
+    "scipy>=1.13",
+    "threadpoolctl>=3",
+    "xacrodoc>=2",
+]
+DASK = ["distributed"]
+BASELINES = ["movement_primitives", "pytransform3d", "scikit-learn"]
+TEST = [*DASK, *BASELINES, "mujoco", "pandas", "pillow", "playwright", "psutil", "pytest", "pytest-xdist"]
+DEV = ["build", "mypy", "ruff", "types-PyYAML"]
+
+# Each also needs a launcher of its name in resource/, for ROS 2.
+EXECUTABLES = {"ioc-imitation": "ioc_imitation.cli:main"}
+
+setup(
+    name=NAME,
+    version=re.findall(r'__version__ = "(.+)"', (ROOT / NAME / "__init__.py").read_text("utf-8"))[0],
+    description="Learn the cost behind a robot's demonstrations, and imitate it on the true dynamics",
+    long_description="".join(readme.read_text("utf-8") for readme in ROOT.glob("README.md")),
+    long_description_content_type="text/markdown",
+    author="the ioc_imitation authors",
+    license="MIT",
+    python_requires=">=3.11",
+    packages=find_packages(include=[NAME, f"{NAME}.*"]),
+    package_data={"": ["*.css", "*.html", "*.js", "*.urdf"]},
+    install_requires=CORE,
+    extras_require={"dask": DASK, "baselines": BASELINES, "test": TEST, "dev": DEV},
+    entry_points={"console_scripts": [f"{name} = {target}" for name, target in EXECUTABLES.items()]},
+    data_files=[
+        ("share/ament_index/resource_index/packages", [f"resource/{NAME}"]),
+        (f"share/{NAME}", ["package.xml"]),
+        (f"share/{NAME}/launch", glob("launch/*.launch.py")),
+        (f"share/{NAME}/urdf", glob("urdf/*.urdf")),
+        (f"lib/{NAME}", [f"resource/{name}" for name in EXECUTABLES]),
+    ],
+    zip_safe=False,
+)
