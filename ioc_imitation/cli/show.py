@@ -1,0 +1,39 @@
+"""Play motions together in 3D: live in the browser, or as one offline page."""
+
+import argparse
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+from ..errors import InputError
+from .options import add_recording_options, add_robot_options, load_system, read_recordings
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("robot", metavar="ROBOT", help="a URDF or xacro file, or a built-in system")
+    parser.add_argument("trajectories", nargs="+", metavar="TRAJECTORY", help="recordings or written motions")
+    parser.add_argument("-o", "--output", metavar="scene.html", help="write a page instead of playing live")
+    parser.add_argument("--no-browser", action="store_true", help="print the live address without opening it")
+    add_robot_options(parser)
+    add_recording_options(parser)
+
+
+def run(arguments: argparse.Namespace) -> None:
+    from ..viewer import show
+
+    paths, output = list(dict.fromkeys(arguments.trajectories)), arguments.output
+    if output is not None and Path(output).suffix.lower() not in (".html", ".htm", ""):
+        raise InputError(f"The scene is a web page, and {output} is not named as one. Use -o scene.html.")
+    system = load_system(arguments.robot, arguments)
+    motions = dict(zip(_labels(paths), read_recordings(paths, system, arguments), strict=True))
+    show(system, motions, output, browser=not arguments.no_browser)
+
+
+def _labels(paths: Sequence[str]) -> list[str]:
+    """Name motions by their files, with as little of the path as tells them apart."""
+    files = [Path(os.path.abspath(path)) for path in paths]
+    common = os.path.commonpath([file.parent for file in files])
+    for labels in [file.stem for file in files], [str(file.relative_to(common)) for file in files]:
+        if len(set(labels)) == len(paths):
+            return labels
+    return list(paths)
