@@ -15,8 +15,13 @@ git clone --quiet "$root" source
 site=$(env/bin/python -c 'import site; print(site.getsitepackages()[0])')
 echo "import site; site.addsitedir('$scratch/core')" >"$site/core.pth"
 
+# quietly COMMAND...: show its output only if it fails.
+quietly() {
+    "$@" >"$scratch/output" 2>&1 || { cat "$scratch/output" >&2; exit 1; }
+}
+
 pip() {
-    "$tools/python" -m pip --python "$scratch/env/bin/python" --quiet "$@"
+    quietly "$tools/python" -m pip --python "$scratch/env/bin/python" "$@"
 }
 
 # check_files DIR: every tracked file of the package is in DIR, as a real file.
@@ -29,7 +34,7 @@ check_files() {
 # check_demo EXECUTABLE: it runs the demo in an empty folder.
 check_demo() (
     cd "$(mktemp -d -p "$scratch")"
-    "$1" demo --out result >/dev/null
+    quietly "$1" demo --out result
     for file in expert.csv cost.json mimic.csv scene.html; do
         [[ -s result/$file ]] || { echo "$1 demo did not write $file" >&2; exit 1; }
     done

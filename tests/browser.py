@@ -1,4 +1,4 @@
-"""Headless Chromium for tests of pages. In a test file: `from browser import chromium, open_page  # noqa: F401`."""
+"""Headless Chromium for tests of pages, which import the fixtures `chromium` and `open_page` from here."""
 
 import io
 import os

@@ -2,13 +2,13 @@
 
 from dataclasses import dataclass, field, replace
 from typing import Any
-from xml.etree import ElementTree
 
 import numpy as np
 import pinocchio as pin
 
 from ..systems import Robot, System
 from ..systems.newton_euler import joint_axes
+from ..systems.urdf import parse
 from .shapes import Shape, flat, pointing
 from .stand_ins import StandIns
 from .visuals import link_visuals
@@ -38,7 +38,7 @@ class Figure:
         return positions @ self.coupling.T + self.offset
 
     def placements(self, values: np.ndarray, joints: list[int]) -> np.ndarray:
-        """Return the homogeneous matrices of some joints for rows of joint values, shape (n, joints, 4, 4)."""
+        """Return some joints' homogeneous matrices for rows of joint values, shape (n, joints, 4, 4)."""
         data, neutral = self.model.createData(), pin.neutral(self.model)
         frames, result = data.oMi, np.empty((len(values), len(joints), 4, 4))
         for row, each in enumerate(values):
@@ -84,15 +84,18 @@ class Figure:
 
 
 def _lengthwise(shapes: list[Shape]) -> np.ndarray:
-    """Return the direction of the longest side of any of the shapes."""
-    sides = [corners[[4, 2, 1]] - corners[0] for corners in (shape.corners() for shape in shapes)]
+    """Return the direction of the longest cylinder's axis or other shape's side."""
+    sides = []
+    for shape in shapes:
+        corners = shape.corners()
+        sides.append(corners[[1] if shape.kind == "cylinder" else [4, 2, 1]] - corners[0])
     longest = max(np.vstack([[1e-12, 0, 0], *sides]), key=np.linalg.norm)
     return longest / np.linalg.norm(longest)
 
 
 def robot_figure(robot: Robot) -> Figure:
     """Draw each link by its visuals, or by a stand-in if they are absent."""
-    model, urdf = robot.model, ElementTree.fromstring(robot.urdf)
+    model, urdf = robot.model, parse(robot.urdf)
     stand_ins = StandIns(robot, urdf)
     frames = [frame for frame in model.frames if frame.type == pin.BODY]
     visuals = {frame.name: link_visuals(stand_ins.links[frame.name]) for frame in frames}
@@ -104,12 +107,14 @@ def robot_figure(robot: Robot) -> Figure:
         if None in visuals[frame.name] or (frame.parentJoint not in dressed and frame.name in solid):
             drawn += stand_ins.shapes(frame.name)
         shapes[frame.parentJoint] += [replace(s, placement=frame.placement * s.placement) for s in drawn]
+    if 0 not in dressed and _common_axis(model) is None:
+        shapes[0].append(stand_ins.foot())
     absent = sum(None in each for each in visuals.values())
     notes = [f"Simple shapes stand in for the meshes of {absent} link{'s' * (absent > 1)}."] * bool(absent)
     hand = [frame for frame in model.frames if frame.name == robot.hand][-1]
     traced = [(hand.parentJoint, np.array(hand.placement.translation))]
     figure = Figure(model, shapes, robot.coupling, robot.offset, traced, _common_axis(model), notes)
-    # A pendulum's last frame sits on its last joint and shows nothing of that joint's swing: trace its tip too.
+    # A pendulum's last frame sits on its last joint and shows nothing of its swing: trace the tip too.
     corners = figure.corners(hand.parentJoint)
     if figure.facing is not None and len(corners) and not hand.placement.translation.any():
         distances = np.linalg.norm(corners, axis=1)

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from importlib.metadata import distribution
 from pathlib import Path
 from string import Template
@@ -9,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from ..demonstrations.matching import STILL
 from ..errors import InputError
 from ..files import PathLike, write_text
 from ..motions import Demonstration, Motion
@@ -83,10 +85,16 @@ def _describe(system: System, motions: Motions, props: Sequence[Prop]) -> dict[s
     ]
     if not recordings:
         raise InputError("There is nothing to show. Give at least one motion.")
+    positions = np.vstack([each.positions for _, each in recordings])
     if isinstance(system, Robot):
-        figure = robot_figure(system)
+        robot = _without_idle_limbs(system, positions)
+        columns = [system.joints.index(joint) for joint in robot.joints]
+        recordings = [
+            (group, replace(each, positions=each.positions[:, columns])) for group, each in recordings
+        ]
+        figure = robot_figure(robot)
     else:
-        figure = ball_figure(system, np.vstack([each.positions for _, each in recordings]))
+        figure = ball_figure(system, positions)
     played, swept, hands = [], [], []
     for group, recording in recordings:
         data, points, hand = _play(figure, recording, max(MAX_KEYS // len(recordings), 100))
@@ -126,6 +134,23 @@ def _recording(system: System, label: str, motion: Playable) -> Demonstration:
     positions = np.tile(np.clip(0, system.lower, system.upper)[:count], (len(motion.time), 1))
     positions[:, [system.position_names.index(name) for name in names]] = motion.positions
     return Demonstration(motion.time - motion.time[0], positions)
+
+
+def _without_idle_limbs(robot: Robot, positions: np.ndarray) -> Robot:
+    """Lock the limbs in which nothing moves: they turn grey, and a default hand passes to another."""
+    moving = {
+        joint for joint, span in zip(robot.joints, np.ptp(positions, axis=0), strict=True) if span > STILL
+    }
+    moving |= {joint for joint, leader in robot.mimics.items() if leader in moving}
+    carried = moving.union(*map(robot.beyond, moving))
+    idle = {
+        joint: position
+        for joint, position, low, high in zip(
+            robot.joints, positions[0], robot.lower, robot.upper, strict=False
+        )
+        if joint not in carried and not robot.beyond(joint) & moving and low <= position <= high
+    }
+    return robot.replace(locked=robot.locked | idle, actuated=None) if idle and moving else robot
 
 
 def _play(

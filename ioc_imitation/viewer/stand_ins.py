@@ -63,6 +63,11 @@ class StandIns:
         axis = numbers(self.joints[name].find("axis"), "xyz", "1 0 0")
         return axis / np.linalg.norm(axis)
 
+    def foot(self) -> Shape:
+        """Return a plate under the first link that has a visual, in the world's frame."""
+        first = next(filter(self._has_visual, self.world), next(iter(self.world)))
+        return Shape("cylinder", self.size * np.array([0.17, 0.17, 0.03]), self.world[first])
+
     def shapes(self, name: str) -> Iterator[Shape]:
         """Yield the stand-in of a link, in the link's frame."""
         width = 0.065 * self.size * np.clip(self.reach[name] / self.size, 0.01, 1) ** 0.2
