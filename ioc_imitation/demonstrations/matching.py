@@ -9,6 +9,7 @@ from ..errors import InputError
 from ..motions import Demonstration
 from ..systems import Robot, System
 from ..systems.chains import angle_names, needed_joints
+from ..systems.robot import LOCK_SLACK
 
 STILL = 1e-3
 """A joint that stays within this many rad or m does not move."""
@@ -63,17 +64,21 @@ def _lock_idle(robot: Robot, demonstrations: list[Demonstration]) -> tuple[Robot
         joint: [each.positions[:, each.names.index(joint)] for each in demonstrations if joint in each.names]
         for joint in robot.joints
     }
-    moving = [joint for joint, series in seen.items() if series and np.ptp(np.concatenate(series)) > STILL]
-    arm = moving or [joint for joint, series in seen.items() if series]
+    every = {joint: np.concatenate(series) for joint, series in seen.items() if series}
+    jitter = max([STILL, *(0.002 * np.ptp(positions) for positions in every.values())])
+    arm = [joint for joint, positions in every.items() if np.ptp(positions) > jitter] or list(every)
     kept = {*arm, *needed_joints(robot, arm)}
+    for joint, low, high in zip(robot.joints, robot.lower, robot.upper, strict=False):
+        if joint in every and not low - LOCK_SLACK < np.median(every[joint]) < high + LOCK_SLACK:
+            kept.add(joint)  # for the checks, which say what is wrong with it
     for each in demonstrations:
         if lacking := [joint for joint in robot.joints if joint in kept and joint not in each.names]:
             raise InputError(
-                f"{each.source} has no position of {', '.join(lacking)}, which belongs to the arm that moves. "
+                f"{each.source} has no position of {', '.join(lacking)}, which moves with the arm. "
                 f"Record it or, if it stood still, say where with --lock {lacking[0]}=VALUE."
             )
     locked = {
-        joint: float(np.median(np.concatenate(seen[joint])) if seen[joint] else rest)
+        joint: float(np.median(every.get(joint, rest)))
         for joint, rest in zip(robot.joints, robot.rest_positions, strict=True)
         if joint not in kept
     }
@@ -133,7 +138,7 @@ def _on_one_branch(
         if turns.any():
             shifted = ", ".join(np.array(system.position_names)[turns != 0])
             notes.append(
-                f"{each.source}: {shifted} shifted by whole turns, to suit the limits and the other recordings."
+                f"{each.source}: {shifted} shifted by whole turns, to suit the limits and the others."
             )
             each = replace(each, positions=each.positions + _TURN * turns)
         result.append(each)

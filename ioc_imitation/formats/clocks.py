@@ -42,7 +42,7 @@ def to_seconds(
     if unit is not None:
         return ticks * unit, []
     name = _unit_of(first, ticks, slowest)
-    return ticks * TIME_UNITS[name], [f"The clock counts {name}."] * (name != "s")
+    return ticks * TIME_UNITS.get(name, 86400.0), [f"The clock counts {name}."] * (name != "s")
 
 
 def _unit_of(first: float, ticks: np.ndarray, slowest: float) -> str:
@@ -51,6 +51,8 @@ def _unit_of(first: float, ticks: np.ndarray, slowest: float) -> str:
     for name, size in TIME_UNITS.items():
         if 1e9 < first * size < 4e9 and 1e-5 < step * size <= 1:  # Unix time, from 2001 to 2096
             return name
+    if 36526 < first < 73050 and 0 < step < 5e-5:  # from 2000 to 2099; as seconds, that is over 20 kHz
+        return "days, as a spreadsheet's dates do"
     if step < slowest and step < 5e5:
         return "s"
     if step >= 5e5:  # in any coarser unit, that is two samples a second or fewer

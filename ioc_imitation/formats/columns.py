@@ -118,14 +118,14 @@ def choose_columns(
         ]
     families: dict[str | None, dict[str, _Family]] = defaultdict(dict)
     for pattern, family in _families(labels, system).items():
-        families[_kind(pattern, bool(family.named))][pattern] = family
+        families[_kind(pattern, bool(family.named), isinstance(system, Robot))][pattern] = family
     if not families["position"]:
         lacking = [
             label for joint, label in own_labels(system)["position"].items() if joint not in own["position"]
         ]
         raise InputError(
-            f"It has no columns for {listing(lacking)}; it has {listing(labels)}. Check that this is the right "
-            "robot, or name the columns with --position, as in --position 'angle{n}'."
+            f"It has no columns for {listing(lacking)}; it has {listing(labels)}. Check that this is the "
+            "right robot, or name the columns with --position, as in --position 'angle{n}'."
         )
     choice: Choice = {}
     notes: list[str] = []
@@ -179,7 +179,7 @@ def _families(labels: Sequence[str], system: System) -> dict[str, _Family]:
     return families
 
 
-def _kind(pattern: str, named: bool) -> str | None:
+def _kind(pattern: str, named: bool, of_robot: bool) -> str | None:
     words = set(re.findall(r"[^\W\d_]+", re.sub(r"\{\w+\}", " ", pattern)))
     words |= {word[5:] for word in words if word.startswith("joint") and word not in _BARE}
     if words & _NOT_OF_JOINTS:
@@ -187,7 +187,10 @@ def _kind(pattern: str, named: bool) -> str | None:
     for kind, known in _WORDS.items():
         if words & set(known.split()):
             return kind
-    return "position" if words <= _BARE and (named or words) else None
+    if not of_robot and words in ({"control"}, {"controls"}):
+        return "effort"
+    bare = _BARE if of_robot else {"x", "state", "states"}
+    return "position" if words <= bare and (named or words) else None
 
 
 def _spelt(pattern: str, family: _Family) -> str:
@@ -237,8 +240,8 @@ def _number_joints(numbers: list[int], system: System, pattern: str) -> dict[int
     lacking = f", so it may lack {listing(joints[count:])}" * (count < len(joints))
     raise InputError(
         f"It has {count} columns {pattern} for the joints {listing(joints)}{lacking}. Name the columns after "
-        "their joints, list one for each joint as in --position a,b,c, or hold the joints that were not recorded "
-        "with --lock JOINT=VALUE."
+        "their joints, list one for each joint as in --position a,b,c, or hold the joints that were not "
+        "recorded with --lock JOINT=VALUE."
     )
 
 
@@ -274,8 +277,8 @@ def _by_patterns(labels: Sequence[str], system: System, patterns: Mapping[str, s
         needed = [j for j in choice["position"] if j in (driven(system) if kind == "effort" else joints)]
         if not choice[kind] or set(needed) - set(choice[kind]):
             raise InputError(
-                f"--{kind} {pattern!r} does not find a column for each of {listing(needed or joints)}. The columns "
-                f"are {listing(labels, 30)}. In a pattern, {{joint}} is a joint's name, {{n}} its number from 1 "
-                "and {i} from 0."
+                f"--{kind} {pattern!r} does not find a column for each of {listing(needed or joints)}. "
+                f"The columns are {listing(labels, 30)}. In a pattern, {{joint}} is a joint's name, "
+                "{n} its number from 1 and {i} from 0."
             )
     return choice

@@ -2,6 +2,7 @@
 
 import math
 import re
+from functools import lru_cache
 
 DEGREE = math.pi / 180
 TIME_UNITS = {"s": 1.0, "ms": 1e-3, "us": 1e-6, "ns": 1e-9}
@@ -29,6 +30,7 @@ UNITS = {
 }
 """For each kind of value, the size of each unit in SI units."""
 
+_LONGEST = 300
 _BRACKETED = re.compile(r"(.+?)[\s_]*[\[(]\s*([^\d\s\[\]()][^\[\]()]*)[\])]")
 _SUFFIXED = re.compile(
     r"(.+?)(?:[\s_]+in)?[\s_/]+((?:rad|radians|deg|degrees|mm)(?:[_/]s|_per_s|ps)?|rpm|nm)", re.IGNORECASE
@@ -40,14 +42,17 @@ _CLOCK = re.compile(
 )
 
 
+@lru_cache(maxsize=1 << 15)
 def fold(label: str) -> str:
     """Remove the differences of letter case and spacing, and the marks that recorders put in front."""
-    return re.sub(r"[\s_-]+", "_", label.casefold()).strip("_%#'")
+    return re.sub(r"[\s_-]+", "_", label[:_LONGEST].casefold()).strip("_%#'")
 
 
+@lru_cache(maxsize=1 << 15)
 def split_unit(label: str) -> tuple[str, str | None]:
     """Return the folded name and the unit, as in `Elbow angle [deg]` or `q1_deg`."""
-    found = _BRACKETED.fullmatch(label.strip()) or _SUFFIXED.fullmatch(label.strip())
+    label = label.strip()[:_LONGEST]
+    found = _BRACKETED.fullmatch(label) or _SUFFIXED.fullmatch(label)
     if not found:
         return fold(label), None
     return fold(found[1]), re.sub(r"[\s_*·.^-]|per", "", found[2].casefold())

@@ -29,7 +29,7 @@ class Messages:
         self._layouts: dict[tuple[str, tuple[str, ...]], tuple[array[int], bytearray]] = {}
 
     def add(self, names: Sequence[str], *fields: Any) -> None:
-        """Add a message's positions, velocities and efforts; a field that does not match the names is absent."""
+        """Add a message's positions, velocities and efforts; a field of another length is absent."""
         layout = tuple(names)
         for kind, values in zip(KINDS, fields, strict=False):
             if len(values) == len(layout) and kind in self._kinds:

@@ -17,7 +17,7 @@ def repair(samples: Samples, angles: set[str]) -> tuple[np.ndarray, dict[str, di
     )
     if not samples.sparse:
         _refuse_holes(samples, filled)
-    rows = {}
+    rows: dict[str, tuple[np.ndarray, np.ndarray]] = {}
     for joint, series in positions.items():
         present = np.flatnonzero(~np.isnan(series))
         known = next((kept for had, kept in rows.values() if np.array_equal(had, present)), None)

@@ -1,6 +1,7 @@
 """Text tables, with any common separator, decimal mark and preamble."""
 
 import csv
+import re
 from collections.abc import Iterator, Sequence
 from itertools import islice
 from pathlib import Path
@@ -10,13 +11,15 @@ import numpy as np
 
 from ..errors import InputError
 from .clocks import is_date_time
-from .labels import is_unit
+from .labels import is_clock, is_unit
 from .samples import MAX_COLUMNS, limit_samples
 
 MAX_LINE = 1_000_000
 _PREAMBLE_LINES = 200
 _BLOCK_CELLS = 50_000
 _MISSING = {"", "na", "n/a", "#n/a", "null", "none"}
+_COMMENT = re.compile(r"#(?![A-Z/0]+[!?]$|N/A$)")  # not a spreadsheet's #DIV/0!
+_THOUSANDS = re.compile(r"\s*[+-]?[1-9]\d{0,2}([.,]\d{3})+\s*")
 
 
 def number(cell: str) -> float:
@@ -42,6 +45,19 @@ def _lines(file: TextIO, separator: str) -> Iterator[str]:
                 ".npz or .mat file."
             )
         yield line.replace("\t", " ").strip() if separator == " " else line
+
+
+def _labels(words: list[list[str]]) -> list[str]:
+    """Return the labels in the last one or two rows of words, of which the second may hold their units."""
+    names, labels = words[0], words[-1]
+    mostly_units = 2 * sum(map(is_unit, labels)) > sum(map(bool, labels))
+    clock_above = any(map(is_clock, names)) and not any(map(is_clock, labels)) and len(names) == len(labels)
+    if len(words) == 2 and (mostly_units or clock_above):
+        units = [unit.strip("[]()-") for unit in labels] + [""] * len(names)
+        labels = [f"{name} [{unit}]" if unit else name for name, unit in zip(names, units, strict=False)]
+    while not labels[-1]:
+        labels = labels[:-1]
+    return labels
 
 
 class TextTable:
@@ -92,15 +108,8 @@ class TextTable:
                     del cells[0]
                 if sum(map(bool, cells)) > 1:
                     words, start = [*words[-1:], cells], line
-            elif words and not cells[0].startswith("#"):
-                labels = words[-1]
-                if len(words) == 2 and 2 * sum(map(is_unit, labels)) > sum(map(bool, labels)):
-                    units = [unit.strip("[]()") for unit in labels] + [""] * len(words[0])
-                    labels = [
-                        f"{a} [{b}]" if b.strip("-") else a for a, b in zip(words[0], units, strict=False)
-                    ]
-                while not labels[-1]:
-                    labels = labels[:-1]
+            elif words and not _COMMENT.match(cells[0]):
+                labels = _labels(words)
                 if len(cells) > 1:
                     yield labels, separator, start
                 if len(cells) >= len(labels) > 2:
@@ -109,7 +118,7 @@ class TextTable:
 
     def rows(self) -> Iterator[tuple[int, list[str]]]:
         """Yield the line number and the cells of each row under the header, without comments."""
-        return (row for row in self._split(self._separator, self._start) if not row[1][0].startswith("#"))
+        return (row for row in self._split(self._separator, self._start) if not _COMMENT.match(row[1][0]))
 
     def place(self, row: int) -> str:
         return f"line {self.lines[row]}"
@@ -132,7 +141,7 @@ class TextTable:
         stamps: list[list[str]] = [[] for _ in clocks]
         parts: list[list[np.ndarray]] = [[] for _ in columns]
         lines: list[int] = []
-        marks: dict[str, str] = {}
+        marks: dict[str, str | None] = {}
         rows = self._full_rows()
         while block := list(islice(rows, _BLOCK_CELLS // len(self.labels))):
             numbers, cells = zip(*block, strict=True)
@@ -148,22 +157,26 @@ class TextTable:
                 part.append(self._numbers(by_column[column], numbers, self.labels[column], plain))
         if not lines:
             raise InputError("It has no complete row under its header. Record a whole motion.")
+        for doubt in filter(None, marks.values()) if len(marks) == 2 else ():
+            raise InputError(
+                f"{doubt}, where other numbers use another mark. Write them with one decimal mark and no "
+                "thousands separator."
+            )
         self.lines = np.array(lines)
         return stamps, [np.concatenate(parts.pop(0)) for _ in columns]
 
     @staticmethod
-    def _is_plain(cells: Sequence[str], lines: Sequence[int], marks: dict[str, str]) -> bool:
-        """Say whether `float` can read the cells, and refuse a file in which 1,234 could mean two things."""
+    def _is_plain(cells: Sequence[str], lines: Sequence[int], marks: dict[str, str | None]) -> bool:
+        """Say whether `float` can read the cells.
+
+        `marks` collects each mark seen, with a cell such as 1,234 until another shows it to be decimal.
+        """
         text = "".join(cells)
         for mark in ".,":
-            if mark not in marks and mark in text:
-                row = next(row for row, cell in enumerate(cells) if mark in cell)
-                marks[mark] = f"{cells[row][:40]!r} on line {lines[row]}"
-        if len(marks) == 2:
-            raise InputError(
-                f"It has both {marks['.']} and {marks[',']}. Write the numbers with one decimal mark and no "
-                "thousands separator."
-            )
+            if marks.get(mark, "") is not None and mark in text:
+                rows = [row for row, cell in enumerate(cells) if mark in cell]
+                doubtful = all(_THOUSANDS.fullmatch(cells[row]) for row in rows)
+                marks[mark] = f"Line {lines[rows[0]]} has {cells[rows[0]]!r}" if doubtful else None
         return "," not in text and "_" not in text
 
     @staticmethod

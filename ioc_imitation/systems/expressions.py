@@ -32,6 +32,13 @@ _OPERATIONS: dict[str, tuple[int, int | None, Callable[..., ca.SX]]] = {
     "max": (ca.OP_FMAX, 2, ca.fmax),
     "less": (ca.OP_LT, 2, operator.lt),
     "at_most": (ca.OP_LE, 2, operator.le),
+    "equal": (ca.OP_EQ, 2, operator.eq),
+    "unequal": (ca.OP_NE, 2, operator.ne),
+    "copysign": (ca.OP_COPYSIGN, 2, ca.copysign),
+    **{
+        name: (getattr(ca, f"OP_{name.upper()}"), 1, getattr(ca, name))
+        for name in ("asinh", "acosh", "atanh", "ceil")
+    },
     "not": (ca.OP_NOT, 1, ca.logic_not),
     "and": (ca.OP_AND, 2, ca.logic_and),
     "or": (ca.OP_OR, 2, ca.logic_or),

@@ -3,7 +3,6 @@
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Any
-from xml.etree import ElementTree
 
 import casadi as ca
 import numpy as np
@@ -15,13 +14,27 @@ from . import newton_euler
 from .batched import Batched
 from .rigid_body import RigidBodyDerivatives
 from .system import System
-from .urdf import build_model, read_description
+from .urdf import build_model, parse, read_description
 
 FRICTION_SPEED = 0.05
 """Coulomb friction is smoothed as friction * tanh(v / FRICTION_SPEED), in rad/s or m/s."""
 
+LOCK_SLACK = 1.0
+"""Joints may rest past their stated limits, but a lock farther out than this is in the wrong unit."""
+
 DRIVES = ("effort", "acceleration", "jerk")
 _PER_TIME = {"position": "", "velocity": "/s", "acceleration": "/s^2", "jerk": "/s^3"}
+
+
+def _stated_limits(model: pin.Model, name: str) -> np.ndarray:
+    """Return a joint's lowest and highest position, its speed and its effort; zeros in a URDF mean unset."""
+    joint = model.joints[model.getJointId(name)]
+    low, high = model.lowerPositionLimit[joint.idx_q], model.upperPositionLimit[joint.idx_q]
+    if joint.nq == 2 or low == high == 0:
+        low, high = -np.inf, np.inf
+    speed, effort = model.velocityLimit[joint.idx_v], model.effortLimit[joint.idx_v]
+    limits = np.array([low, high, *(each if each > 0 else np.inf for each in (speed, effort))])
+    return np.where(np.abs(limits) > 1e15, np.copysign(np.inf, limits), limits)
 
 
 class Robot(System):
@@ -53,8 +66,14 @@ class Robot(System):
         hand: str | None = None,
         notes: Sequence[str] = (),
     ) -> None:
-        self.urdf, self.locked, self.notes = urdf, dict(locked or {}), tuple(notes)
+        self.urdf, self.notes = urdf, tuple(notes)
+        self.locked = {joint: float(position) for joint, position in (locked or {}).items()}
+        self._given: dict[str, Any] = {"drive": drive, "hand": hand, "notes": self.notes}
         self._couple_joints(build_model(urdf))
+        if isinstance(actuated, str):
+            actuated = actuated.split(",")
+        if actuated is not None and not len(actuated):
+            raise InputError(f"No joint is driven. Choose at least one from: {', '.join(self.joints)}.")
         for joint in actuated or ():
             if joint not in self.joints:
                 raise InputError(
@@ -72,6 +91,12 @@ class Robot(System):
         if self.drive != "effort" and self.actuated != self.joints:
             raise InputError(
                 "Passive joints need the robot's dynamics. Give the URDF inertias, or drive all joints."
+            )
+        if not self.has_inertia:
+            lightest = self.joints[int(np.argmin(np.diag(self._generic_mass)))]
+            self.notes += (
+                f"The URDF gives no sound inertia to what {lightest} moves, so accelerations stand in for "
+                "efforts and there are no torques to give.",
             )
         self.hand = hand or self._farthest_link()
         if not self.model.existFrame(self.hand):
@@ -119,29 +144,27 @@ class Robot(System):
             package_paths: folders that hold the ROS packages of `$(find ...)` and `package://`.
             options: those of the constructor.
         """
-        description = read_description(path, arguments or {}, package_paths)
+        description = read_description(path, arguments, package_paths)
         return cls(description.text, notes=description.notes, **options)
 
     def replace(self, **changes: Any) -> "Robot":
-        """Return the same robot with other constructor arguments."""
-        arguments = self.to_dict() | {"notes": self.notes} | changes
+        """Return the same robot with other constructor arguments; a default drive or hand is chosen anew."""
+        arguments = self.to_dict() | self._given | changes
         if "locked" in changes and "actuated" not in changes:
-            passive = set(self.joints) - set(self.actuated)
-            arguments["actuated"] = (
-                [j for j in self.actuated if j not in changes["locked"]] if passive else None
-            )
+            idle = {*self.joints} - {*self.actuated} | {*self.mimics, *(changes["locked"] or ())}
+            arguments["actuated"] = [joint for joint in self.parents if joint not in idle]
         del arguments["kind"]
         return Robot(**arguments)
 
     def _couple_joints(self, whole: pin.Model) -> None:
-        """Take the locked joints out, and find the map q_model = coupling q + offset that mimic joints set."""
+        """Take the locked joints out, and find the map q_model = coupling q + offset of the mimic joints."""
         mimics = {
             joint.attrib["name"]: (
                 tag.attrib["joint"],
                 float(tag.get("multiplier", 1)),
                 float(tag.get("offset", 0)),
             )
-            for joint in ElementTree.fromstring(self.urdf).findall("joint")
+            for joint in parse(self.urdf).findall("joint")
             if (tag := joint.find("mimic")) is not None and joint.get("type") != "fixed"
         }
         names = list(whole.names)[1:]
@@ -151,9 +174,15 @@ class Robot(System):
         }
         self.mimics = {name: leader for name, (leader, _, _) in mimics.items()}
         leaders = [name for name in names if name not in mimics]
-        for joint in self.locked:
+        for joint, position in self.locked.items():
             if joint not in leaders:
                 raise InputError(f"There is no joint {joint!r} to lock. Choose from: {', '.join(leaders)}.")
+            low, high = _stated_limits(whole, joint)[:2]
+            if not (np.isfinite(position) and low - LOCK_SLACK <= position <= high + LOCK_SLACK):
+                raise InputError(
+                    f"{joint} cannot be locked at {position:g}. "
+                    f"Give a position from {low:g} to {high:g}, in rad or m."
+                )
         self.joints = tuple(name for name in leaders if name not in self.locked)
         if not self.joints:
             raise InputError(
@@ -184,17 +213,21 @@ class Robot(System):
         self._damping, self._friction = whole.damping[rows], whole.friction[rows]
 
     def _limits(self) -> np.ndarray:
-        """Return the lowest and highest position, the speed and the effort of each joint; zeros mean unset."""
-        rows = []
-        for name in self.joints:
-            joint = self.model.joints[self.model.getJointId(name)]
-            low, high = self.model.lowerPositionLimit[joint.idx_q], self.model.upperPositionLimit[joint.idx_q]
-            if joint.nq == 2 or low == high == 0:
-                low, high = -np.inf, np.inf
-            speed, effort = self.model.velocityLimit[joint.idx_v], self.model.effortLimit[joint.idx_v]
-            rows.append([low, high, abs(speed) or np.inf, abs(effort) or np.inf])
-        limits = np.array(rows).T
-        return np.where(np.abs(limits) > 1e15, np.copysign(np.inf, limits), limits)
+        """Return the lowest and highest position, the speed and the effort of each of `joints`."""
+        limits = np.array([_stated_limits(self.model, name) for name in self.joints])
+        for name, row, offset in zip(list(self.model.names)[1:], self.coupling, self.offset, strict=True):
+            if name in self.mimics:
+                leader, stated = int(np.argmax(row != 0)), _stated_limits(self.model, name)
+                low, high = np.sort((stated[:2] - offset) / row[leader])
+                low, high = max(low, limits[leader, 0]), min(high, limits[leader, 1])
+                if low < high:
+                    limits[leader, :2] = low, high
+                else:  # as when a follower with the multiplier -1 was given its leader's limits
+                    self.notes += (
+                        f"The position limits of the mimic joint {name} allow no motion, and are ignored.",
+                    )
+                limits[leader, 2] = min(limits[leader, 2], stated[2] / abs(row[leader]))
+        return limits.T
 
     def _farthest_link(self) -> str:
         """Return the link behind the most free joints, and among those the farthest from its joint."""
@@ -202,7 +235,7 @@ class Robot(System):
         def reach(frame: pin.Frame) -> tuple[int, float]:
             chain = [self.model.names[joint] for joint in self.model.supports[frame.parentJoint]]
             return sum(name in self.joints for name in chain), round(
-                np.linalg.norm(frame.placement.translation), 9
+                float(np.linalg.norm(frame.placement.translation)), 9
             )
 
         return str(max((frame for frame in self.model.frames if frame.type == pin.BODY), key=reach).name)
@@ -234,11 +267,14 @@ class Robot(System):
         return pin.integrate(self.model, pin.neutral(self.model), self.coupling @ positions + self.offset)
 
     @cached_property
+    def _generic_mass(self) -> np.ndarray:
+        generic = self.configuration(np.linspace(0.3, 1.1, len(self.joints)))
+        return self.coupling.T @ pin.crba(self.model, self.model.createData(), generic) @ self.coupling
+
+    @cached_property
     def has_inertia(self) -> bool:
         """Whether every joint moves some mass, so that torques decide the motion."""
-        generic = self.configuration(np.linspace(0.3, 1.1, len(self.joints)))
-        mass = self.coupling.T @ pin.crba(self.model, self.model.createData(), generic) @ self.coupling
-        eigenvalues = np.linalg.eigvalsh(mass)
+        eigenvalues = np.linalg.eigvalsh(self._generic_mass)
         return bool(eigenvalues[0] > 1e-12 * eigenvalues[-1] > 0)
 
     @cached_property
@@ -294,16 +330,23 @@ class Robot(System):
         }
 
     def signal(self, name: str) -> ca.SX:
-        """Return a state or control, a joint's `acceleration`, `effort` or `net_effort` (of gravity), or `hand.x`."""
+        """Return a state or control, `hand.x`, or a joint's `acceleration`, `effort` or `net_effort`.
+
+        The net effort is what remains once gravity is held.
+        """
         return (
             super().signal(name) if name in self.names or name not in self._signals else self._signals[name]
         )
+
+    @cached_property
+    def _axes(self) -> np.ndarray:
+        return newton_euler.joint_axes(self.model)
 
     def unit(self, name: str) -> str:
         joint, _, kind = name.rpartition(".")
         if kind in "xyz":
             return "m"
-        turns = newton_euler.joint_axes(self.model)[self.model.getJointId(joint) - 1, 3:].any()
+        turns = self._axes[self.model.getJointId(joint) - 1, 3:].any()
         if kind in _PER_TIME:
             return ("rad" if turns else "m") + _PER_TIME[kind]
         return "N m" if turns else "N"

@@ -1,13 +1,29 @@
 """From a robot description to Pinocchio's model of it."""
 
+import os
+import re
+import tempfile
+import threading
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
+from pathlib import Path
+from typing import IO
+from xml.etree import ElementTree
+from xml.etree.ElementTree import Element
+from xml.parsers import expat
 
 import pinocchio as pin
 
 from ..errors import InputError
 from ..files import PathLike, read_bytes
+from .packages import Packages
+from .urdf_checks import link_of, validate
 
 MAX_BYTES = 20_000_000
+_MAX_DEPTH = 50
+_XACRO_TAGS = {f"xacro:{tag}" for tag in ("include", "macro", "property", "arg")}
+_STDERR_LOCK = threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -18,13 +34,110 @@ class Description:
     notes: tuple[str, ...] = ()
 
 
-def read_description(path: PathLike, arguments: object, package_paths: object) -> Description:
-    return Description(read_bytes(path, limit=MAX_BYTES).decode("utf-8-sig"))
+def parse(document: str | bytes) -> Element:
+    """Parse XML as ROS does, which takes a prefix such as `drake:` without its declaration."""
+    builder, parser = ElementTree.TreeBuilder(), expat.ParserCreate()
+    parser.StartElementHandler, parser.EndElementHandler = builder.start, builder.end
+    try:
+        parser.Parse(document.lstrip(), True)
+    except (expat.ExpatError, ValueError, LookupError) as error:
+        raise InputError(f"It is not well-formed XML: {error}. Give a URDF or xacro file.") from error
+    level = [root := builder.close()]
+    for _ in range(_MAX_DEPTH):
+        level = [child for element in level for child in element]
+    if level:
+        raise InputError(f"Its tags are nested past the limit of {_MAX_DEPTH}. Give a URDF or xacro file.")
+    return root
+
+
+def read_description(
+    path: PathLike, arguments: Mapping[str, str] | None = None, package_paths: Sequence[PathLike] = ()
+) -> Description:
+    """Read a URDF or xacro file into a text that needs no other file, except meshes to be drawn."""
+    content, packages = read_bytes(path, limit=MAX_BYTES), Packages(path, package_paths)
+    try:
+        robot = parse(content)
+        # A URDF that xacro made can keep stray macro calls, so only definitions show that it needs expanding.
+        if ".xacro" in Path(path).suffixes or any(each.tag in _XACRO_TAGS for each in robot.iter()):
+            from .xacro_files import expand
+
+            robot = parse(expand(Path(path), arguments or {}, packages))
+        notes = _mend(robot, Path(path).name.partition(".")[0])
+        validate(robot)
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from error
+    robot[:] = [each for each in robot if each.tag in ("link", "joint", "material")]
+    for each in robot.iter():
+        each[:] = [child for child in each if ":" not in child.tag]
+        each.attrib = {name: value for name, value in each.items() if ":" not in name and name != "xmlns"}
+    for each in [*robot.iter("mesh"), *robot.iter("texture")]:
+        each.set("filename", packages.resolve(each.get("filename", "")))
+    meshes = {mesh.attrib["filename"] for mesh in robot.findall("link/visual/geometry/mesh")}
+    if absent := sorted(mesh for mesh in meshes if not (os.path.isabs(mesh) and os.path.isfile(mesh))):
+        notes.append(
+            f"{len(absent)} of {len(meshes)} meshes were not found, such as {absent[0]}. Simple shapes "
+            "are drawn in their place; --package-path says where packages are."
+        )
+    ElementTree.indent(robot, " ")
+    return Description(ElementTree.tostring(robot, encoding="unicode"), tuple(notes))
+
+
+def _mend(robot: Element, name: str) -> list[str]:
+    """Supply what other tools let people leave out, where it can mean only one thing."""
+    notes = []
+    robot.set("name", robot.get("name") or name or "robot")
+    joints = robot.findall("joint")
+    declared = {link.get("name") for link in robot.findall("link")}
+    if "world" not in declared and any(link_of(joint, "parent") == "world" for joint in joints):
+        robot.insert(0, Element("link", name="world"))
+        notes.append("The link `world` is used but not declared. It is taken as the fixed base.")
+    for joint in joints:
+        if joint.get("type") in ("revolute", "prismatic") and joint.find("limit") is None:
+            ElementTree.SubElement(joint, "limit")
+        for limit in joint.findall("limit"):
+            limit.attrib = {"effort": "0", "velocity": "0"} | limit.attrib
+    return notes
+
+
+@contextmanager
+def _diverted_stderr() -> Iterator[IO[bytes]]:
+    """Catch what C++ code writes to standard error."""
+    with _STDERR_LOCK, tempfile.TemporaryFile() as log:
+        saved = os.dup(2)
+        os.dup2(log.fileno(), 2)
+        try:
+            yield log
+        finally:
+            os.dup2(saved, 2)
+            os.close(saved)
 
 
 def build_model(text: str) -> pin.Model:
-    """Parse a URDF with a fixed base and joints of one degree of freedom; mimic joints come out independent."""
-    try:
-        return pin.buildModelFromXML(text)
-    except ValueError as error:
-        raise InputError("This is not a valid URDF.") from error
+    """Parse a fixed-base URDF with joints of one degree of freedom; mimic joints come out independent."""
+    robot = parse(text)
+    validate(robot)
+    # A flaw in how the robot looks, or in a controller's settings, is no reason to refuse its dynamics.
+    robot[:] = robot.findall("link") + robot.findall("joint")
+    for each in robot:
+        each[:] = [
+            tag
+            for tag in each
+            if tag.tag in ("inertial", "origin", "parent", "child", "axis", "limit", "dynamics")
+        ]
+        for tag in each.iter():
+            for name, value in tag.items() if tag.tag not in ("link", "joint", "parent", "child") else ():
+                words = " ".join(value.split())
+                tag.set(name, re.sub("(?i)inf(inity)?", "1e300", words) if tag.tag == "limit" else words)
+        for dynamics in each.findall("dynamics"):
+            dynamics.attrib = {"damping": "0"} | dynamics.attrib
+    with _diverted_stderr() as log:
+        try:
+            model, failure = pin.buildModelFromXML(ElementTree.tostring(robot, encoding="unicode")), []
+        except (ValueError, RuntimeError) as error:
+            model, failure = None, [str(error)]
+        log.seek(0)
+        # urdfdom goes on without an <inertial> that it cannot read, so any error of its counts.
+        reasons = re.findall(r"Error:\s*(.*)", log.read().decode(errors="replace")) or failure
+    if reasons:
+        raise InputError(f"The URDF is not valid: {'; '.join(reasons[:2]).rstrip('.')}. Mend it there.")
+    return model

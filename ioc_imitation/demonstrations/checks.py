@@ -1,0 +1,325 @@
+"""Quick checks for what would silently spoil a result: wrong units, no motion, a model that does not fit.
+
+Each check allows for the recording's own noise, and for the way a coarse simulation steps.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ..errors import InputError
+from ..motions import Demonstration
+from ..systems import Robot, System
+from ..systems.chains import angle_names
+from .matching import STILL
+
+DISAGREEMENT = 0.35
+"""Positions and their rates disagree plainly when they differ, beyond noise, by this share of their size."""
+
+EFFORT_DISAGREEMENT = 0.55
+"""The same for efforts, where a good model of real hardware leaves up to half unexplained."""
+
+FEWEST_SAMPLES = 8
+"""Shorter recordings say too little about their own derivatives to be compared with them."""
+
+MOST_TURNS = 3
+"""An angle beyond this many turns, on a joint without limits, is taken for degrees."""
+
+
+@dataclass(frozen=True)
+class Finding:
+    """Something wrong with a recording; `fatal` if its positions alone cannot give a right answer.
+
+    The kinds are: degrees, still, limits, speed, gap, velocities, efforts and passive.
+    """
+
+    kind: str
+    text: str
+    fatal: bool = False
+
+
+def check(system: System, demonstrations: Sequence[Demonstration]) -> tuple[list[Demonstration], list[str]]:
+    """Return matched demonstrations without the velocities and efforts that are wrong, and what was found.
+
+    Raises:
+        InputError: if positions alone cannot give a right answer.
+    """
+    checked, findings = examine(system, demonstrations)
+    said = []
+    for each, found in zip(checked, findings, strict=True):
+        for finding in found:
+            if finding.fatal:
+                raise InputError(f"{each.source}: {finding.text}")
+            said.append(f"{each.source}: {finding.text}")
+    return checked, said
+
+
+def examine(
+    system: System, demonstrations: Sequence[Demonstration]
+) -> tuple[list[Demonstration], list[list[Finding]]]:
+    """Do as `check` does, but return each demonstration's findings, the fatal ones too."""
+    # A point mass that starts at its goal rightly stays there; an arm at rest is a wrong file.
+    may_rest = not isinstance(system, Robot) and any(_moves(system, each) for each in demonstrations)
+    results = [_examine(system, each, may_rest) for each in demonstrations]
+    return [sound for sound, _ in results], [findings for _, findings in results]
+
+
+def _examine(
+    system: System, demonstration: Demonstration, may_rest: bool
+) -> tuple[Demonstration, list[Finding]]:
+    if not _moves(system, demonstration):
+        extent = np.ptp(demonstration.positions, axis=0).max()
+        text = f"It never moves: its positions stay within {extent:.2g}. Check the file and any --window."
+        return demonstration, [] if may_rest else [Finding("still", text, fatal=True)]
+    findings = list(_against_limits(system, demonstration))
+    if any(finding.kind == "degrees" for finding in findings):
+        return demonstration, findings
+    findings += _sampling(system, demonstration)
+    if len(demonstration.time) < FEWEST_SAMPLES:
+        return demonstration, findings
+    if isinstance(system, Robot):
+        if finding := _against_velocities(system, demonstration):
+            findings.append(finding)
+            demonstration = replace(demonstration, velocities=None)
+        findings += _against_rigid_body(system, demonstration)
+    elif finding := _against_dynamics(system, demonstration):
+        findings.append(finding)
+    if any(finding.kind == "efforts" for finding in findings):
+        demonstration = replace(demonstration, controls=None)
+    return demonstration, findings
+
+
+def _noise(values: np.ndarray) -> np.ndarray:
+    """Return each column's white noise, from the median third difference, whose variance is 20 times its."""
+    if len(values) < 6:
+        return np.zeros(values.shape[1])
+    return np.median(np.abs(np.diff(values, 3, axis=0)), axis=0) / (0.6745 * np.sqrt(20))
+
+
+def _rms(values: np.ndarray) -> np.ndarray:
+    return np.sqrt(np.mean(values**2, axis=0))
+
+
+def _is_slight(robot: Robot, extent: np.ndarray) -> bool:
+    return bool((extent < [0.05 if name in angle_names(robot) else 0.005 for name in robot.joints]).all())
+
+
+def _moves(system: System, demonstration: Demonstration) -> bool:
+    positions = demonstration.positions
+    extent, steps = np.ptp(positions, axis=0), np.diff(positions, axis=0)
+    moves = extent > (STILL if isinstance(system, Robot) else 0)
+    if len(positions) >= 30:  # white noise alone has differences sqrt(2) times its spread
+        moves &= _rms(steps) < 1.1 * positions.std(axis=0)
+    if isinstance(system, Robot) and _is_slight(system, extent):
+        moves &= np.mean(steps[1:] * steps[:-1] < 0, axis=0) < 0.1 if len(steps) > 1 else True  # not jitter
+    return bool(moves.any())
+
+
+def _against_limits(system: System, demonstration: Demonstration) -> Iterator[Finding]:
+    positions, names = demonstration.positions, system.position_names
+    low, high = system.lower[: len(names)], system.upper[: len(names)]
+    least, most, noise = positions.min(axis=0), positions.max(axis=0), _noise(positions)
+    excess = np.maximum(low - least, most - high)
+    far = excess > 0.05 * (most - least) + 6 * noise + 0.01
+    angles = np.array([isinstance(system, Robot) and name in angle_names(system) for name in names])
+    size = np.maximum(-least, most)
+    spun = np.isinf(high - low) & (size > 2 * np.pi * MOST_TURNS) & (size <= 1080)
+    fits_in_degrees = np.maximum(low - np.radians(least), np.radians(most) - high) < 0.1
+    suspect = angles & (spun | (far & (size > 7)))
+    if suspect.any() and fits_in_degrees[angles].all():
+        worst = int(np.argmax(suspect * size))
+        yield Finding(
+            "degrees",
+            f"{names[worst]} reaches {size[worst]:.4g}, which looks like degrees. Read it with "
+            "--angle-unit deg or, if it is radians, give the joint limits that allow it.",
+            fatal=True,
+        )
+        return
+    for joint in np.flatnonzero(far | (excess > 6 * noise + 1e-3)):
+        advice = "Check the robot, the units and the order of the joints, or widen the limits."
+        yield Finding(
+            "limits",
+            f"{names[joint]} goes from {least[joint]:.4g} to {most[joint]:.4g}, outside its limits of "
+            f"{low[joint]:.4g} to {high[joint]:.4g}. "
+            + (advice if far[joint] else "The mimic stays within them."),
+            fatal=bool(far[joint]),
+        )
+
+
+def _sampling(system: System, demonstration: Demonstration) -> Iterator[Finding]:
+    time, positions = demonstration.time, demonstration.positions
+    steps = np.diff(time)
+    if (gaps := steps > max(10 * np.median(steps), 0.05)).any():
+        yield Finding(
+            "gap",
+            f"It has {gaps.sum()} gap{'s' * int(gaps.sum() > 1)}, the longest of {steps.max():.3g} s at "
+            f"{time[np.argmax(steps)]:.3g} s. The motion there is inferred from the samples around it.",
+        )
+    if not isinstance(system, Robot):
+        return
+    extent = np.ptp(positions, axis=0)
+    if _is_slight(system, extent):
+        yield Finding(
+            "still", f"It hardly moves: by {extent.max():.2g} at most. Check the file and the angle unit."
+        )
+    span = min(_span(time), len(time) - 1)
+    travel = np.abs(positions[span:] - positions[:-span]) - 8 * _noise(positions)
+    speeds = (travel / (time[span:] - time[:-span])[:, None]).max(axis=0)
+    for name, speed, limit in zip(system.joints, speeds, system.upper[len(speeds) :], strict=False):
+        if speed > 1.05 * limit:
+            unit = system.unit(f"{name}.velocity")
+            yield Finding(
+                "speed",
+                f"{name} reaches {speed:.3g} {unit}, over its limit of {limit:.3g}. Check the clock and the "
+                "limit; the mimic stays within it.",
+            )
+
+
+def _span(time: np.ndarray) -> int:
+    """Return the samples in a window that averages noise but not the motion: a twelfth, or 0.25 s at most."""
+    return max(2, round(min(len(time) / 12, 0.25 / np.median(np.diff(time)))))
+
+
+def _sums(values: np.ndarray, span: int) -> np.ndarray:
+    """Return the sum over every run of `span` rows."""
+    total = np.cumsum(np.vstack([np.zeros_like(values[:1]), values]), axis=0)
+    return total[span:] - total[:-span]
+
+
+def _unexplained(
+    demonstration: Demonstration, early: np.ndarray, late: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Compare changes of position with the integral of rates given at the start and the end of each step.
+
+    Returns:
+        For each coordinate, whether they disagree, and how many times the changes the integral is.
+    """
+    time, positions = demonstration.time, demonstration.positions
+    span, steps = _span(time), np.diff(time)[:, None]
+    usable = steps <= 10 * np.median(steps)
+    changes = _sums(usable * np.diff(positions, axis=0), span)
+    integrals = [_sums(usable * steps * rates, span) for rates in (early, (early + late) / 2, late)]
+    residual = np.min([_rms(integral - changes) for integral in integrals], axis=0)
+    noise = np.sqrt(2) * _noise(positions) + np.sqrt(span) * np.median(steps) * _noise(early)
+    size = np.maximum(_rms(changes), 0.1 * _rms(changes).max())
+    ratio = np.sum(integrals[1] * changes, axis=0) / (np.sum(changes**2, axis=0) + 1e-300)
+    return residual > DISAGREEMENT * size + 2.5 * noise, ratio
+
+
+def _against_velocities(robot: Robot, demonstration: Demonstration) -> Finding | None:
+    if (velocities := demonstration.velocities) is None:
+        return None
+    wrong, ratios = _unexplained(demonstration, velocities[:-1], velocities[1:])
+    if not wrong.any():
+        return None
+    joint = int(np.argmax(wrong * (1 + np.ptp(demonstration.positions, axis=0))))
+    name, ratio = robot.joints[joint], ratios[joint]
+    if name in angle_names(robot) and abs(np.degrees(ratio) - 1) < 0.1:
+        text = (
+            f"{name} changes 57 times as fast as its velocity says, so its position looks like degrees. "
+            "Read the positions alone, with --position and --angle-unit deg."
+        )
+        return Finding("degrees", text, fatal=True)
+    return Finding(
+        "velocities",
+        f"The velocities disagree with the positions (those of {name} are {ratio:.2g} times what the "
+        "positions imply), and are not used. Check their unit and the clock's.",
+    )
+
+
+def _against_dynamics(system: System, demonstration: Demonstration) -> Finding | None:
+    if (controls := demonstration.controls) is None:
+        return None
+    time, states = demonstration.time, demonstration.positions
+    early = system.rates(np.hstack([states[:-1], controls[:-1]]), time[:-1])
+    late = system.rates(np.hstack([states[1:], controls[:-1]]), time[1:])
+    wrong = _unexplained(demonstration, early, late)[0]
+    if not wrong.any():
+        return None
+    name = system.state_names[int(np.argmax(wrong))]
+    return Finding(
+        "efforts", f"The controls do not explain how {name} changes, and are not used. Check the model."
+    )
+
+
+def effort_residuals(robot: Robot, demonstration: Demonstration) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Compare the efforts that the motion needs with those recorded, and with none at passive joints.
+
+    Returns:
+        For each joint, as RMS of moving averages: the difference, the efforts' size, and the noise.
+    """
+    passive = ~robot.selection.any(axis=1)
+    block = max(1, _span(demonstration.time) // 8)
+
+    def thinned(values: np.ndarray) -> np.ndarray:
+        return values[: len(values) // block * block].reshape(-1, block, values[0].size).mean(axis=1)
+
+    time, positions = thinned(demonstration.time), thinned(demonstration.positions)
+    span, steps = _span(time[:, 0]), np.diff(time, axis=0)
+    lengths = (steps[1:] + steps[:-1]) / 2
+    usable = np.maximum(steps[1:], steps[:-1]) <= 10 * np.median(steps)
+
+    def averaged(values: np.ndarray) -> np.ndarray:
+        weights = usable * lengths + 1e-12
+        return _sums(_sums(weights * values, span), span) / _sums(_sums(weights, span), span)
+
+    def needed(q: np.ndarray) -> list[np.ndarray]:
+        """Return the efforts by central differences, and as explicit Euler would have needed them."""
+        v = np.diff(q, axis=0) / steps
+        a = np.diff(v, axis=0) / lengths
+        return [
+            averaged(robot.efforts(q[1:-1], (v[1:] + v[:-1]) / 2, a)),
+            averaged(robot.efforts(q[:-2], v[:-1], a)),
+        ]
+
+    given = [np.zeros_like(positions[2:])] * 2
+    if demonstration.controls is not None:
+        recorded = thinned(demonstration.controls) @ robot.selection.T
+        given = [(recorded[:-2] + recorded[1:-1]) / 2, recorded[:-2]]
+    models = needed(positions)
+    residual = np.min(
+        [_rms(model - averaged(each)) for model, each in zip(models, given, strict=True)], axis=0
+    )
+    # What noise does to the needed efforts is found by adding as much again.
+    shaken = (
+        _noise(demonstration.positions)
+        / np.sqrt(block)
+        * np.random.default_rng(0).normal(size=(4, *positions.shape))
+    )
+    noise = _rms(np.vstack([needed(positions + each)[0] - models[0] for each in shaken]))
+    noise += _noise(given[1]) / np.sqrt(span)
+    # Large terms that cancel, as gravity and inertia do in a swing, leave errors in proportion to them.
+    inner, zero = positions[1:-1], np.zeros(len(robot.joints))
+    gravity = robot.efforts(inner, zero, zero)
+    size = np.maximum(_rms(models[0]), _rms(averaged(gravity)))
+    accelerations = np.diff(np.diff(positions, axis=0) / steps, axis=0) / lengths
+    for joint in np.flatnonzero(passive):
+        inertial = robot.efforts(inner, zero, accelerations * np.eye(len(robot.joints))[joint]) - gravity
+        size[joint] = max(size[joint], _rms(averaged(inertial))[joint])
+    return residual, np.maximum(size, 0.2 * size.max()), noise
+
+
+def _against_rigid_body(robot: Robot, demonstration: Demonstration) -> Iterator[Finding]:
+    passive = ~robot.selection.any(axis=1)
+    if robot.drive != "effort" or (demonstration.controls is None and not passive.any()):
+        return
+    residual, size, noise = effort_residuals(robot, demonstration)
+    wrong = residual > EFFORT_DISAGREEMENT * size + 3 * noise + 1e-9
+    for kind, joints in ("efforts", wrong & ~passive), ("passive", wrong & passive):
+        if not joints.any() or (kind == "efforts" and demonstration.controls is None):
+            continue
+        joint = int(np.argmax(joints * residual))
+        name = robot.joints[joint]
+        amount = f"{residual[joint]:.2g} {robot.unit(f'{name}.effort')} RMS"
+        if kind == "efforts":
+            text = (
+                f"The torques disagree with the model, by {amount} at {name}, and are not used. Check the "
+                "URDF's inertias, any payload, and whether the torques include gravity."
+            )
+        else:
+            text = (
+                f"{name} is passive, but this motion needs {amount} there, so it disagrees with the model. "
+                "Check --actuated and the URDF's inertias."
+            )
+        yield Finding(kind, text, fatal=kind == "passive")

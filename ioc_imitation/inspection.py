@@ -1,0 +1,213 @@
+"""What was read from a robot and its recordings, and whether they agree."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import numpy as np
+
+from .demonstrations.checks import FEWEST_SAMPLES, Finding, effort_residuals, examine
+from .demonstrations.matching import STILL, match
+from .errors import InputError
+from .formats import Recording, read_recording
+from .motions import Demonstration
+from .systems import Robot, System
+
+
+@dataclass(frozen=True)
+class RecordingSummary:
+    """One recording as it was read.
+
+    Attributes:
+        ranges: the lowest and highest position of each of `joints`.
+        rate: the typical number of samples a second, which gaps do not lower.
+        rest: the seconds at rest at the start and at the end.
+        columns: for the time and each kind of value, the columns or the topic that it came from.
+        unexplained: by joint, the RMS of the recorded effort that the model does not explain.
+    """
+
+    source: str
+    joints: tuple[str, ...]
+    ranges: dict[str, tuple[float, float]]
+    samples: int
+    rate: float
+    duration: float
+    rest: tuple[float, float]
+    columns: dict[str, list[str]]
+    unexplained: dict[str, float]
+    notes: tuple[str, ...]
+    findings: tuple[Finding, ...]
+
+    def __str__(self) -> str:
+        joints = [["joint", "lowest", "highest", "unexplained effort (RMS)" * bool(self.unexplained)]] + [
+            [
+                joint,
+                f"{low:.4g}",
+                f"{high:.4g}",
+                f"{self.unexplained[joint]:.2g}" if joint in self.unexplained else "",
+            ]
+            for joint, (low, high) in self.ranges.items()
+        ]
+        lines = [
+            f"Recording {self.source}",
+            f"  {self.samples:,} samples at {self.rate:.4g} Hz over {self.duration:.4g} s; "
+            f"at rest for the first {self.rest[0]:.3g} s and the last {self.rest[1]:.3g} s",
+            *_table([[kind, ", ".join(names)] for kind, names in self.columns.items()]),
+            *_table(joints),
+            *(f"  note: {note}" for note in self.notes),
+            *(f"  {'problem' if each.fatal else 'warning'}: {each.text}" for each in self.findings),
+        ]
+        return "\n".join(lines)
+
+
+@dataclass(frozen=True, eq=False)
+class Inspection:
+    """What `inspect` found. `print` it, or take `to_dict()` for JSON.
+
+    Attributes:
+        notes: what `learn` would do to fit the recordings to the system, such as locking joints.
+        mismatch: why it cannot, if so.
+    """
+
+    system: System
+    recordings: tuple[RecordingSummary, ...]
+    notes: tuple[str, ...] = ()
+    mismatch: str | None = None
+
+    @property
+    def usable(self) -> bool:
+        """Whether `learn` would accept these recordings."""
+        return self.mismatch is None and not any(f.fatal for each in self.recordings for f in each.findings)
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "robot": _describe(self.system),
+            "recordings": [asdict(each) for each in self.recordings],
+            "notes": list(self.notes),
+            "mismatch": self.mismatch,
+            "usable": self.usable,
+        }
+
+    def __str__(self) -> str:
+        about = _describe(self.system)
+        rows = about.get("joints") or about["states"] + about["controls"]
+        cells = [[_cell(value) for value in row.values()] for row in rows]
+        lines = [f"Robot {about['name']}", *_table([[key.replace("_", " ") for key in rows[0]], *cells])]
+        if isinstance(self.system, Robot):
+            lines.append(f"  driven by {about['drive']}; the hand is {about['hand']}")
+            lines += [f"  {joint} follows {leader}" for joint, leader in about["mimics"].items()]
+            lines += [f"  {joint} is locked at {at:g}" for joint, at in about["locked"].items()]
+            lines += [f"  note: {note}" for note in about["notes"]]
+        parts = ["\n".join(lines), *map(str, self.recordings)]
+        if self.recordings:
+            verdict = "Nothing was found that would spoil a result."
+            if not self.usable:
+                verdict = "`learn` would stop at the problems above."
+            elif any(each.findings for each in self.recordings):
+                verdict = "`learn` would go on, with the warnings above."
+            problem = [f"problem: {self.mismatch}"] * (self.mismatch is not None)
+            parts.append("\n".join([*(f"note: {note}" for note in self.notes), *problem, verdict]))
+        return "\n\n".join(parts)
+
+
+def inspect(system: System, recordings: Sequence[Any] = (), **options: Any) -> Inspection:
+    """Read recordings and run the checks of `learn` on them, reporting where `learn` would raise.
+
+    Args:
+        recordings: each a `Demonstration`, or anything that `read_demonstration` reads with `options`.
+    """
+    if isinstance(recordings, str | os.PathLike | Demonstration):
+        recordings = [recordings]
+    read = [
+        Recording(each, {}) if isinstance(each, Demonstration) else read_recording(each, system, **options)
+        for each in recordings
+    ]
+    findings: list[list[Finding]] = [[] for _ in read]
+    unexplained: list[dict[str, float]] = [{} for _ in read]
+    notes: list[str] = []
+    mismatch = None
+    if read:
+        try:
+            matched, demonstrations, notes = match(system, [each.demonstration for each in read])
+            findings = examine(matched, demonstrations)[1]
+            unexplained = [_unexplained_efforts(matched, each) for each in demonstrations]
+        except InputError as error:
+            mismatch = str(error)
+    summaries = (_summary(system, *parts) for parts in zip(read, findings, unexplained, strict=True))
+    return Inspection(system, tuple(summaries), tuple(notes), mismatch)
+
+
+def _unexplained_efforts(system: System, demonstration: Demonstration) -> dict[str, float]:
+    if not isinstance(system, Robot) or system.drive != "effort":
+        return {}
+    if demonstration.controls is None or len(demonstration.time) < FEWEST_SAMPLES:
+        return {}
+    return dict(zip(system.joints, effort_residuals(system, demonstration)[0].tolist(), strict=True))
+
+
+def _summary(
+    system: System, recording: Recording, findings: list[Finding], unexplained: dict[str, float]
+) -> RecordingSummary:
+    read = recording.demonstration
+    time, positions, steps = read.time, read.positions, np.diff(read.time)
+    joints = read.names or system.position_names
+    near = max(0.01 * np.ptp(positions, axis=0).max(), STILL * isinstance(system, Robot))
+
+    def resting(order: slice) -> float:
+        away = np.abs(positions[order] - positions[order][0]).max(axis=1) > near
+        return float(abs(time[order][np.argmax(away) - 1] - time[order][0]))
+
+    ranges = zip(joints, positions.min(axis=0).tolist(), positions.max(axis=0).tolist(), strict=False)
+    return RecordingSummary(
+        read.source,
+        joints,
+        {joint: (low, high) for joint, low, high in ranges},
+        len(time),
+        float(1 / steps[steps <= 10 * np.median(steps)].mean()),
+        read.duration,
+        (resting(slice(None)), resting(slice(None, None, -1))),
+        recording.origins,
+        unexplained,
+        read.notes,
+        tuple(findings),
+    )
+
+
+def _describe(system: System) -> dict[str, Any]:
+    def bound(value: float) -> float | None:
+        return float(value) if np.isfinite(value) else None
+
+    rows = [
+        {"name": name, "unit": unit, "lower": bound(low), "upper": bound(high)}
+        for name, unit, low, high in zip(system.names, system.units, system.lower, system.upper, strict=True)
+    ]
+    if not isinstance(system, Robot):
+        return {
+            "name": system.name,
+            "states": rows[: system.state_size],
+            "controls": rows[system.state_size :],
+        }
+    joints = [
+        rows[index]
+        | {
+            "name": joint,
+            "speed_limit": rows[len(system.joints) + index]["upper"],
+            "effort_limit": bound(system.effort_limits[index]),
+            "driven": joint in system.actuated,
+        }
+        for index, joint in enumerate(system.joints)
+    ]
+    fields = ("drive", "hand", "mimics", "locked", "notes")
+    return {"name": system.name, "joints": joints} | {field: getattr(system, field) for field in fields}
+
+
+def _cell(value: Any) -> str:
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    return f"{value:.4g}" if isinstance(value, float) else value or "-"
+
+
+def _table(rows: list[list[str]]) -> list[str]:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return ["  " + "  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
