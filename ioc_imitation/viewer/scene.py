@@ -129,7 +129,7 @@ def _recording(system: System, label: str, motion: Playable) -> Demonstration:
     names = motion.names or system.position_names
     if motion.positions.shape[1] != len(names) or not set(names) <= set(system.position_names):
         raise InputError(
-            f"{label} is not a motion of {system.name}. Give positions of: {', '.join(system.position_names)}."
+            f"{label} is no motion of {system.name}. Give positions of: {', '.join(system.position_names)}."
         )
     positions = np.tile(np.clip(0, system.lower, system.upper)[:count], (len(motion.time), 1))
     positions[:, [system.position_names.index(name) for name in names]] = motion.positions
@@ -137,7 +137,7 @@ def _recording(system: System, label: str, motion: Playable) -> Demonstration:
 
 
 def _without_idle_limbs(robot: Robot, positions: np.ndarray) -> Robot:
-    """Lock the limbs in which nothing moves: they turn grey, and a default hand passes to another."""
+    """Lock the limbs in which nothing moves: they turn grey, and a default hand leaves them."""
     moving = {
         joint for joint, span in zip(robot.joints, np.ptp(positions, axis=0), strict=True) if span > STILL
     }
