@@ -23,7 +23,9 @@ CORE = [
     "qics>=1.1",
     "rosbags>=0.11",
     "scipy>=1.13",
+    "simpleeval>=1.0.8",
     "threadpoolctl>=3",
+    "xacro>=2.2",
     "xacrodoc>=2",
 ]
 DASK = ["distributed"]
