@@ -82,6 +82,14 @@ def test_a_motion_that_stands_still_has_a_view():
     assert np.ptp(np.reshape(scene["outline"], (-1, 3)), axis=0).min() > 0
 
 
+def test_a_crowd_of_one_colour_keeps_every_trace():
+    motions = [Demonstration([0, 1], [[0, 0], [1, 0.1 * n]]) for n in range(6)]
+    scene = read(scene_html(BUILTIN_SYSTEMS["two-link"](), {"expert": motions, "mimic": motions[0]}))
+    assert [len(each["joints"]) for each in scene["motions"]] == [2, 2, 2, 2, 0, 0, 2]
+    assert all(each["traces"] for each in scene["motions"])
+    assert "only traces" in scene["notes"][0]
+
+
 def test_the_page_does_not_grow_with_the_sample_rate():
     scene = describe(BUILTIN_SYSTEMS["two-link"](), [0, 0], [1, 2], rows=200_000)
     assert len(json.dumps(scene)) < 50_000

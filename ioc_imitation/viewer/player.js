@@ -129,6 +129,7 @@ function drawMotions(viewer) {
     for (const trace of motion.traces.map((points) => traceOf(motion, points)).filter(Boolean)) {
       groups[motion.group].add(solid(trace, paints[motion.group]));
     }
+    if (!motion.joints.length) return [];
     const joints = buildFigure(child(groups[motion.group]), (geometry) => [solid(geometry, paints[motion.group])]);
     return joints.map(({ joint, property }, index) => (
       { name: `${joint.uuid}.${property}[z]`, type: "number", times: motion.times, values: motion.joints[index] }));

@@ -27,6 +27,9 @@ KEYS_PER_SECOND = 60
 MAX_KEYS = 100_000
 """Poses in one page, shared among its motions; likewise the points of their traces."""
 
+MAX_ROBOTS = 4
+"""Robots of one colour; more would merge into a heap, so further motions show their traces alone."""
+
 
 def scene_html(
     system: System, motions: Motions, *, props: Sequence[Prop] = (), title: str | None = None
@@ -98,6 +101,8 @@ def _describe(system: System, motions: Motions, props: Sequence[Prop]) -> dict[s
     played, swept, hands = [], [], []
     for group, recording in recordings:
         data, points, hand = _play(figure, recording, max(MAX_KEYS // len(recordings), 100))
+        if isinstance(system, Robot) and sum(each["group"] == group for each in played) >= MAX_ROBOTS:
+            data |= {"times": [0, recording.duration], "joints": []}
         played.append(data | {"group": group})
         swept.append(points)
         hands.append(hand)
@@ -106,6 +111,7 @@ def _describe(system: System, motions: Motions, props: Sequence[Prop]) -> dict[s
     points = np.vstack([outline(each) for each in swept + hands])
     drawn = [(prop, prop_shapes(prop, points)) for prop in props]
     framed = [shape.corners() for prop, shapes in drawn if not isinstance(prop, Floor) for shape in shapes]
+    crowded = not all(each["joints"] for each in played)
     return figure.to_dict() | {
         "labels": [str(label) for label in motions],
         "motions": played,
@@ -117,7 +123,7 @@ def _describe(system: System, motions: Motions, props: Sequence[Prop]) -> dict[s
         "outline": flat(outline(np.vstack([points, *framed]))),
         "unit": "m" if isinstance(system, Robot) else system.units[0],
         "axes": not isinstance(system, Robot),
-        "notes": figure.notes,
+        "notes": figure.notes + [f"Past {MAX_ROBOTS} motions of a colour, only traces are drawn."] * crowded,
     }
 
 
