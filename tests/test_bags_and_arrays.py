@@ -74,7 +74,7 @@ SOURCES = {
     "npy": lambda at: saved(at / "m.npy", np.save, np.c_[T, Q, V, U]),
     "mat": lambda at: saved(at / "m.mat", savemat, {"time": T, "q": Q.T, "v": V.T, "torque": U.T, "mass": 3}),
     "mat struct": lambda at: saved(
-        at / "m.mat", savemat, {"log": {"t": T, "q": Q, "dq": V, "u": U, "names": NAMES}}
+        at / "m.mat", savemat, {"log": {"t": T, "q": Q, "dq": V, "u": U, "names": NAMES}}, do_compression=True
     ),
     "array": lambda at: np.c_[T, Q, V, U],
     "mapping": lambda at: {"time": list(T)} | COLUMNS,

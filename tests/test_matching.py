@@ -127,6 +127,13 @@ def test_wrong_velocities_or_efforts_are_dropped(field, other, said, factor):
     assert f"The {said} disagree" in finding
 
 
+def test_velocities_betray_a_wrong_unit_of_the_clock_or_of_the_positions():
+    with pytest.raises(InputError, match="--time-unit ms"):
+        check(ARM, [replace(TRUE, time=1000 * TRUE.time)])
+    with pytest.raises(InputError, match="looks like degrees"):
+        check(ARM, [replace(TRUE, velocities=np.radians(TRUE.velocities))])
+
+
 def test_a_gap_is_reported_and_raises_no_other_alarm():
     rows = np.r_[:80, 120:201]
     gapped = Demonstration(TRUE.time[rows], TRUE.positions[rows], TRUE.velocities[rows], TRUE.controls[rows])

@@ -167,6 +167,21 @@ def test_xacro_expressions_are_no_programs(load, body, mass):
         load(xacro(body, mass), "arm.xacro")
 
 
+@pytest.mark.parametrize(
+    "mass",
+    [
+        "${1.5 * python.isinstance('a', str)}",
+        "${float('%d.5' % 1)}",
+        "${dict(a=1.5)['a'] if 'b' not in ['a', None] and not False else 0}",
+        "${float('1 1.5'.split(' ')[-1:][0])}",
+        "${python.sum(map(float, ['1', '0.5']))}",
+        "${degrees(radians(3)) // 1 / 2}",
+    ],
+)
+def test_xacro_expressions_keep_their_meaning(load, mass):
+    assert load(xacro("", mass), "arm.xacro").model.inertias[1].mass == 1.5
+
+
 def test_every_public_robot_loads_or_is_refused_for_a_true_reason(data, capfd):
     joints = {
         "panda": 8,

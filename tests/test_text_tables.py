@@ -40,6 +40,16 @@ SAME = {
     "joint names": table("t,Elbow,Shoulder", values=Q[:, ::-1]),
     "words": table("Time (s),Shoulder Angle (rad),Elbow Angle (rad)"),
     "from zero": table("timestamp,joint_0,joint_1"),
+    "joints in brackets": table("time,position[shoulder],position[elbow]"),
+    "beside accelerations": table("time,q1,q2,a1,a2", values=np.c_[Q, 2 * Q]),
+    "axes": table("time,A1,A2"),
+    "rtde": table("TIMESTAMP,TARGET_Q_0,TARGET_Q_1,ACTUAL_Q_0,ACTUAL_Q_1", values=np.c_[2 * Q, Q]).replace(
+        ",", " "
+    ),
+    "rostopic, rearranged": table(
+        "FIELD.HEADER.STAMP,%time,field.name0,field.name1,extra,field.position1,field.position0",
+        [f"{int(t * 1e9)},7,elbow,shoulder,x" for t in TIME],
+    ),
     "pos": table("TIME,POS1,POS2"),
     "degrees": table("time,q1 [deg],q2 [°]", values=np.degrees(Q)),
     "degree suffix": table("time_ms,q1_deg,q2_deg", TIME * 1000, np.degrees(Q)),

@@ -31,7 +31,7 @@ MOST_TURNS = 3
 class Finding:
     """Something wrong with a recording; `fatal` if its positions alone cannot give a right answer.
 
-    The kinds are: degrees, still, limits, speed, gap, velocities, efforts and passive.
+    The kinds are: degrees, clock, still, limits, speed, gap, velocities, efforts and passive.
     """
 
     kind: str
@@ -221,6 +221,12 @@ def _against_velocities(robot: Robot, demonstration: Demonstration) -> Finding |
             "Read the positions alone, with --position and --angle-unit deg."
         )
         return Finding("degrees", text, fatal=True)
+    if abs(ratio / 1000 - 1) < 0.1:
+        text = (
+            f"{name} changes 1000 times as slowly as its velocity says, so the clock may count milliseconds. "
+            "Give --time-unit ms or, if the velocities are wrong, read the positions alone with --position."
+        )
+        return Finding("clock", text, fatal=True)
     return Finding(
         "velocities",
         f"The velocities disagree with the positions (those of {name} are {ratio:.2g} times what the "

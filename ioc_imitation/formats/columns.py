@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 from ..errors import InputError
 from ..systems import Robot, System
 from ..systems.chains import needed_joints
-from .labels import fold, is_clock, split_unit
+from .labels import fold, is_clock, is_unit, split_unit
 from .samples import listing
 
 Choice = dict[str, dict[str, int]]
@@ -109,9 +109,9 @@ def choose_columns(
     }
     if own["position"] and (isinstance(system, Robot) or len(own["position"]) == system.position_count):
         return own, []
-    if "actual_q_0" in labels and "timestamp" in labels:  # Universal Robots' RTDE recorder
+    if {"actual_q_0", "timestamp"} <= set(map(fold, labels)):  # Universal Robots' RTDE recorder
         measured = {"position": "actual_q_{i}"} | (
-            {"velocity": "actual_qd_{i}"} if "actual_qd_0" in labels else {}
+            {"velocity": "actual_qd_{i}"} if "actual_qd_0" in map(fold, labels) else {}
         )
         return _by_patterns(labels, system, measured), [
             "An RTDE log: its actual values are read, not its targets."
@@ -119,6 +119,11 @@ def choose_columns(
     families: dict[str | None, dict[str, _Family]] = defaultdict(dict)
     for pattern, family in _families(labels, system).items():
         families[_kind(pattern, bool(family.named), isinstance(system, Robot))][pattern] = family
+    if len(families["position"]) > 1:  # a1 is an axis on its own, but an acceleration beside q1
+        for pattern in {"a{n}", "a_{n}", "a[{n}]", "a.{joint}", "a_{joint}", "{joint}_a"} & set(
+            families["position"]
+        ):
+            families["acceleration"][pattern] = families["position"].pop(pattern)
     if not families["position"]:
         lacking = [
             label for joint, label in own_labels(system)["position"].items() if joint not in own["position"]
@@ -159,6 +164,8 @@ def _families(labels: Sequence[str], system: System) -> dict[str, _Family]:
     strangers = []
     for column, label in enumerate(labels):
         name = split_unit(label)[0]
+        if not named.search(name) and named.search(fold(label)) and not is_unit(split_unit(label)[1] or ""):
+            name = fold(label)  # the brackets hold the joint, as in position[elbow]
         if found := named.search(name):
             pattern = name[: found.start()] + "{joint}" + name[found.end() :]
             families[pattern].named[joints[found[1]]].append(column)

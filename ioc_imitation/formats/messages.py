@@ -91,38 +91,54 @@ def _layout(labels: Sequence[str]) -> list[list[int]]:
     return layout
 
 
+def _by_header(cells: list[str], layout: list[list[int]], width: int) -> list[list[Any]]:
+    if len(cells) < width or "".join(cells[width:]).strip() or any(is_number(cells[c]) for c in layout[0]):
+        raise ValueError("the row does not fit the header")
+    names = [cells[column].strip() for column in layout[0]]
+    return [names, *([number(cells[column]) for column in columns] for columns in layout[1:])]
+
+
+def _by_order(cells: list[str], layout: list[list[int]]) -> list[list[Any]]:
+    """Read a row of `rostopic echo -p`, whose header fits the first message only: names, then numbers."""
+    rest = [cell.strip() for cell in cells[layout[0][0] :]]
+    while rest and not rest[-1]:
+        rest.pop()
+    count = next((index for index, cell in enumerate(rest) if is_number(cell)), len(rest))
+    numbers = [number(cell) for cell in rest[count:]]
+    if len(cells) < layout[0][0] or len(numbers) not in (count, 2 * count, 3 * count):
+        raise ValueError("the numbers do not fit the names")
+    position, second, third = (numbers[start * count : (start + 1) * count] for start in range(3))
+    if not third and layout[3] and not layout[2]:  # this publisher gives efforts but no velocities
+        second, third = [], second
+    return [rest[:count], position, second, third]
+
+
 def row_samples(
     table: TextTable, system: System, patterns: Mapping[str, str], time: str | None, tick: float | None
 ) -> Samples:
     """Read a text table of which each row is a message."""
     labels, messages = table.labels, Messages(system, patterns)
-    names, *fields = _layout(labels)
-    echoed = "field.header.stamp" in labels and "%time" in labels
-    if echoed and time is None:
-        clocks, tick = [labels.index("field.header.stamp"), labels.index("%time")], tick or 1e-9
+    layout = _layout(labels)
+    stamp = find(labels, "field.header.stamp")
+    echoed = stamp is not None and [c for part in layout for c in part] == [*range(layout[0][0], len(labels))]
+    if stamp is not None and time is None:
+        receipt = find(labels, "%time")
+        clocks, tick = [stamp, stamp if receipt is None else receipt], tick or 1e-9
     else:
-        clocks = choose_clock(labels, time, set())[:1]
+        clocks = choose_clock(labels, time, set())
+        if len(clocks) > 1:
+            raise InputError("Its time is in two columns. Add them into one, and name that with --time.")
     stamps: list[list[str]] = [[] for _ in clocks]
     lines = []
     for line, cells in table.rows():
         try:
-            if echoed:  # the header fits the first message only: later ones may carry other joints
-                rest = cells[names[0] :]
-                while rest and not rest[-1].strip():
-                    rest.pop()
-                count = next((index for index, cell in enumerate(rest) if is_number(cell)), len(rest))
-                numbers = [number(cell) for cell in rest[count:]]
-                if count == 0 < len(rest) or len(numbers) not in (0, count, 2 * count, 3 * count):
-                    raise ValueError
-                parts = [numbers[start * count : (start + 1) * count] for start in range(3)]
-                if not parts[2] and not fields[1]:
-                    parts[1:] = [], parts[1] if fields[2] else []
-                messages.add([cell.strip() for cell in rest[:count]], *parts)
-            elif len(cells) < len(labels) or "".join(cells[len(labels) :]).strip():
-                raise ValueError
-            else:
-                parts = [[number(cells[column]) for column in columns] for columns in fields]
-                messages.add([cells[column].strip() for column in names], *parts)
+            try:
+                message = _by_header(cells, layout, len(labels))
+            except ValueError:
+                if not echoed:
+                    raise
+                message = _by_order(cells, layout)
+            messages.add(*message)
             for column, kept in zip(clocks, stamps, strict=True):
                 kept.append(cells[column])
         except InputError:
@@ -132,6 +148,8 @@ def row_samples(
                 f"Line {line} does not have a number for each joint. Mend or remove it."
             ) from error
         lines.append(line)
+    if not lines:
+        raise InputError("It has no row under its header. Record a whole motion.")
     table.lines = np.array(lines)
     chosen = (
         -1 if len(set(stamps[0])) == 1 else 0
@@ -139,7 +157,7 @@ def row_samples(
     label = labels[clocks[chosen]]
     seconds, notes = to_seconds(stamps[chosen], tick or clock_unit(label), table.place, 1.0)
     origins = {
-        kind: [labels[column] for column in columns] for kind, columns in zip(KINDS, fields, strict=True)
+        kind: [labels[column] for column in columns] for kind, columns in zip(KINDS, layout[1:], strict=True)
     }
     samples = messages.samples(seconds, {"time": [label]} | origins, table.place)
     samples.notes += notes

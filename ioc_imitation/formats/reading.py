@@ -111,10 +111,7 @@ def _samples(
 ) -> Samples:
     if isinstance(source, str | os.PathLike):
         path = Path(source)
-        if path.stat().st_size > MAX_FILE_BYTES:
-            raise InputError(
-                f"It is larger than the limit of {MAX_FILE_BYTES / 1e9:.0f} GB. Cut out the motion."
-            )
+        size = path.stat().st_size
         if not (path.is_dir() or path.is_file()):
             raise InputError("It is a pipe or a device. Save the recording to a file first.")
         suffix = path.suffix.lower()
@@ -122,6 +119,8 @@ def _samples(
             from .bags import bag_samples
 
             return bag_samples(path, system, patterns, topic)
+        if size > MAX_FILE_BYTES:
+            raise InputError(f"It is past the limit of {MAX_FILE_BYTES / 1e9:.0f} GB. Cut out the motion.")
         if suffix not in (".npz", ".npy", ".mat"):
             from .messages import has_name_columns, row_samples
 

@@ -9,7 +9,7 @@ from ..errors import InputError
 from ..systems import Robot, System
 from .clocks import to_seconds
 from .columns import choose_clock, choose_columns, own_labels
-from .labels import UNITS, clock_unit, split_unit
+from .labels import UNITS, clock_unit, fold, split_unit
 from .samples import Samples, listing
 
 
@@ -42,16 +42,21 @@ def table_samples(
         whole, fine = (to_seconds(part, 1.0, table.place, np.inf)[0] for part in stamps)
         seconds = whole + 1e-9 * fine
     else:
-        # A step of 1 is more likely a count of frames than a second, except in the trajectory CSV.
+        # A step of 1 is more likely a frame or a millisecond than a second, except in a short trajectory CSV.
         own = set(own_labels(system)["position"].values()) & set(labels)
-        slowest = (2.0 if own else 1.0) if isinstance(system, Robot) else np.inf
+        slowest = (2.0 if own and len(stamps[0]) <= 201 else 1.0) if isinstance(system, Robot) else np.inf
         seconds, said = to_seconds(stamps[0], tick or clock_unit(labels[clocks[0]]), table.place, slowest)
         notes += said
     origins = {"time": [labels[column] for column in clocks]}
     samples = Samples(seconds, {}, origins, table.place, sparse="__time" in labels, notes=table.notes + notes)
     for (kind, joint, column), values in zip(wanted, series, strict=True):
-        unit = split_unit(labels[column])[1]
-        if unit is not None and isinstance(system, Robot) and labels[column] != f"{joint}.{kind}":
+        name, unit = split_unit(labels[column])
+        if unit not in UNITS[kind] and (
+            fold(joint) in fold(labels[column]).removeprefix(name)
+            or {"(", "["} & {*patterns.get(kind, ""), *joint}
+        ):
+            unit = None  # the brackets belong to the joint's name or to the user's pattern
+        if unit is not None and isinstance(system, Robot):
             if unit in UNITS[kind]:
                 values = values * UNITS[kind][unit]
                 samples.converted.add((kind, joint))

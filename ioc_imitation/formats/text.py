@@ -75,6 +75,10 @@ class TextTable:
                 "Start it with the columns' names, such as time,q1,q2."
             )
         self.labels, self._separator, self._start = max(headers, key=lambda header: len(header[0]))
+        with open(path, "rb") as file:
+            limit_samples(
+                sum(part.count(b"\n") for part in iter(lambda: file.read(1 << 20), b"")) - self._start
+            )
         if len(self.labels) > MAX_COLUMNS:
             raise InputError(
                 f"It has more than the limit of {MAX_COLUMNS:,} columns. Export the joints alone."

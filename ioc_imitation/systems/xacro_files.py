@@ -59,10 +59,12 @@ def _evaluate(expression: str, symbols: Any, _: Any = None) -> Any:
 
 
 def _symbols() -> dict[str, Any]:
-    """Return xacro's own names, without the two that lead from a value to Python's internals."""
+    """Return xacro's own names, without those that lead from a value to Python's internals."""
     symbols = dict(xacro.create_global_symbols())
-    for name in ("vars", "type"):
+    for name in ("vars", "type", "repr"):
         dict.pop(symbols["python"], name)
+    # simpleeval refuses any namespace that holds the built-in itself.
+    symbols["python"]["isinstance"] = lambda value, kinds: isinstance(value, kinds)
     return symbols
 
 
