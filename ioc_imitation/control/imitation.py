@@ -18,7 +18,7 @@ from .duration import best_duration
 from .problem import Constraint, Problem, Solution, points_of
 from .solve import solve, straight_guess
 
-STEP_TOLERANCE = 1e-3
+STEP_TOLERANCE = 3e-3
 """How far one step may land from a finer simulation of it, as a share of each state's spread."""
 
 Requirement = Callable[[Problem], Problem]
@@ -93,7 +93,7 @@ def plan(
         for requirement in requirements:
             problem = requirement(problem)
         if solution is not None and solution.solved[0]:
-            solution = solve(problem, points_of(solution.motion(), grid.steps)[None])
+            solution = solve(problem, points_of(solution.expansion.motion(0), grid.steps)[None])
         else:
             solution = _solve_task(cost, problem, start, end)
         if not solution.solved[0]:

@@ -70,6 +70,14 @@ def newton(
     )
 
 
+def second_order(problem: Problem, solution: Solution) -> Riccati:
+    """Return the sweep of the exact Hessian at a solution, with its active bounds pinned."""
+    hessian = problem.objective.hessian(solution.expansion, solution.costates)
+    return Riccati(
+        solution.expansion.jacobian, hessian, (solution.multipliers != 0) | (problem.lower == problem.upper)
+    )
+
+
 def _convex_step(
     problem: Problem,
     expansion: Expansion,

@@ -109,13 +109,30 @@ class Problem:
         goals: np.ndarray | None = None,
     ) -> "Problem":
         """Pose it within the system's limits, with the first and last states pinned where they are given."""
+        return cls(system, grid, objective, scales, *cls.limits(system, grid, starts, goals))
+
+    @classmethod
+    def like(
+        cls, motions: Expansion, objective: Objective, points: np.ndarray, *, free_end: bool
+    ) -> "Problem":
+        """Pose it on the system and grid of some motions, between the ends of `points`."""
+        system, size = motions.system, motions.system.state_size
+        ends = np.clip(points[:, [0, -1], :size], system.lower[:size], system.upper[:size])
+        return cls.between(
+            system, motions.grid, objective, motions.scales, ends[:, 0], None if free_end else ends[:, 1]
+        )
+
+    @staticmethod
+    def limits(
+        system: System, grid: Grid, starts: np.ndarray | None, goals: np.ndarray | None
+    ) -> tuple[np.ndarray, np.ndarray]:
         size = system.state_size
         lower, upper = (np.tile(bound, (*grid.times.shape, 1)) for bound in (system.lower, system.upper))
         lower[:, -1, size:], upper[:, -1, size:] = -np.inf, np.inf
         for node, states in ((0, starts), (-1, goals)):
             if states is not None:
                 lower[:, node, :size] = upper[:, node, :size] = states
-        return cls(system, grid, objective, scales, lower, upper)
+        return lower, upper
 
     def __getitem__(self, motions: list[int]) -> "Problem":
         parts = {name: getattr(self, name)[motions] for name in ("grid", "objective", "lower", "upper")}
@@ -153,12 +170,6 @@ class Solution:
     @property
     def points(self) -> np.ndarray:
         return self.expansion.points
-
-    def motion(self, index: int = 0) -> Motion:
-        size, points = self.expansion.system.state_size, self.points[index]
-        return Motion(
-            self.expansion.grid.times[index].copy(), points[:, :size].copy(), points[:-1, size:].copy()
-        )
 
 
 def points_of(motion: Motion, steps: int) -> np.ndarray:

@@ -105,6 +105,11 @@ class Riccati:
         return result.swapaxes(0, 1)
 
 
+def inner(left: np.ndarray, right: np.ndarray) -> np.ndarray:
+    """Return the inner products of two sets of columns, summing over all axes but the last of each."""
+    return left.reshape(-1, left.shape[-1]).T @ right.reshape(-1, right.shape[-1])
+
+
 def _solve(matrices: np.ndarray, columns: np.ndarray) -> np.ndarray:
     if matrices.shape[-1] == 1:
         return columns / matrices

@@ -13,10 +13,15 @@ from .problem import Problem, Solution
 
 
 def solve(
-    problem: Problem, guess: np.ndarray | Expansion, near: Solution | None = None, *, tolerance: float = 1e-7
+    problem: Problem,
+    guess: np.ndarray | Expansion,
+    near: Solution | None = None,
+    *,
+    tolerance: float = 1e-7,
+    iterations: int = 80,
 ) -> Solution:
     """Find a local optimum of each motion from a guess of shape (D, N + 1, n_z). Check `solved` on the result."""
-    quick = newton(problem, guess, near, tolerance=tolerance)
+    quick = newton(problem, guess, near, tolerance=tolerance, iterations=iterations)
     solved = quick.solved.copy()
     for constraint in problem.constraints:
         solved &= constraint.violation(quick.expansion) < 1e-9
@@ -30,7 +35,9 @@ def solve(
     failure = ""
     for motion in np.flatnonzero(~solved).tolist():
         single = problem[[motion]]
-        found = interior_point(single, (quick.points if quick.solved[motion] else start)[[motion]])
+        found = interior_point(
+            single, (quick.points if quick.solved[motion] else start)[[motion]], iterations=5 * iterations
+        )
         if found.solved[0] and not problem.constraints:
             polished = newton(single, found.expansion, found, iterations=5)
             found = polished if polished.solved[0] else found
@@ -39,6 +46,8 @@ def solve(
         solved[motion], failure = found.solved[0], failure or found.failure
         for name, values in fields.items():
             values[motion] = getattr(found, name)[0]
+        if failure:
+            break
     return replace(
         quick,
         expansion=problem.expand(fields.pop("points")),

@@ -40,6 +40,9 @@ class Basis:
         return _design(self, np.asarray(phases, float).tobytes()).reshape(*np.shape(phases), self.size)
 
 
+CONSTANT = Basis()
+
+
 @lru_cache(maxsize=64)
 def _design(basis: Basis, packed_phases: bytes) -> np.ndarray:
     phases = np.clip(np.frombuffer(packed_phases), 0, 1)
@@ -64,7 +67,7 @@ class Feature:
 
     name: str
     expression: Expression
-    basis: Basis = Basis()
+    basis: Basis = CONSTANT
     terminal: bool = False
     factors: tuple[str, ...] = ()
 
@@ -153,6 +156,10 @@ class Features:
             else:
                 result[:, :-1, :, part] = spatial[:, :, :, index].mT @ feature.basis(grid.stage_phases)
         return result
+
+    @cached_property
+    def is_quadratic(self) -> bool:
+        return all(ca.is_quadratic(term, self.system.z) for term in self._terms)
 
     @cached_property
     def curved(self) -> np.ndarray:

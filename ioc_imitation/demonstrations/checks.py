@@ -13,6 +13,7 @@ from ..motions import Demonstration
 from ..systems import Robot, System
 from ..systems.chains import angle_names
 from .matching import STILL
+from .smoothing import white_noise
 
 DISAGREEMENT = 0.35
 """Positions and their rates disagree plainly when they differ, beyond noise, by this share of their size."""
@@ -90,13 +91,6 @@ def _examine(
     return demonstration, findings
 
 
-def _noise(values: np.ndarray) -> np.ndarray:
-    """Return each column's white noise, from the median third difference, whose variance is 20 times its."""
-    if len(values) < 6:
-        return np.zeros(values.shape[1])
-    return np.median(np.abs(np.diff(values, 3, axis=0)), axis=0) / (0.6745 * np.sqrt(20))
-
-
 def _rms(values: np.ndarray) -> np.ndarray:
     return np.sqrt(np.mean(values**2, axis=0))
 
@@ -119,7 +113,7 @@ def _moves(system: System, demonstration: Demonstration) -> bool:
 def _against_limits(system: System, demonstration: Demonstration) -> Iterator[Finding]:
     positions, names = demonstration.positions, system.position_names
     low, high = system.lower[: len(names)], system.upper[: len(names)]
-    least, most, noise = positions.min(axis=0), positions.max(axis=0), _noise(positions)
+    least, most, noise = positions.min(axis=0), positions.max(axis=0), white_noise(positions)
     excess = np.maximum(low - least, most - high)
     far = excess > 0.05 * (most - least) + 6 * noise + 0.01
     angles = np.array([isinstance(system, Robot) and name in angle_names(system) for name in names])
@@ -164,7 +158,7 @@ def _sampling(system: System, demonstration: Demonstration) -> Iterator[Finding]
             "still", f"It hardly moves: by {extent.max():.2g} at most. Check the file and the angle unit."
         )
     span = min(_span(time), len(time) - 1)
-    travel = np.abs(positions[span:] - positions[:-span]) - 8 * _noise(positions)
+    travel = np.abs(positions[span:] - positions[:-span]) - 8 * white_noise(positions)
     speeds = (travel / (time[span:] - time[:-span])[:, None]).max(axis=0)
     for name, speed, limit in zip(system.joints, speeds, system.upper[len(speeds) :], strict=False):
         if speed > 1.05 * limit:
@@ -201,7 +195,7 @@ def _unexplained(
     changes = _sums(usable * np.diff(positions, axis=0), span)
     integrals = [_sums(usable * steps * rates, span) for rates in (early, (early + late) / 2, late)]
     residual = np.min([_rms(integral - changes) for integral in integrals], axis=0)
-    noise = np.sqrt(2) * _noise(positions) + np.sqrt(span) * np.median(steps) * _noise(early)
+    noise = np.sqrt(2) * white_noise(positions) + np.sqrt(span) * np.median(steps) * white_noise(early)
     size = np.maximum(_rms(changes), 0.1 * _rms(changes).max())
     ratio = np.sum(integrals[1] * changes, axis=0) / (np.sum(changes**2, axis=0) + 1e-300)
     return residual > DISAGREEMENT * size + 2.5 * noise, ratio
@@ -289,12 +283,12 @@ def effort_residuals(robot: Robot, demonstration: Demonstration) -> tuple[np.nda
     )
     # What noise does to the needed efforts is found by adding as much again.
     shaken = (
-        _noise(demonstration.positions)
+        white_noise(demonstration.positions)
         / np.sqrt(block)
         * np.random.default_rng(0).normal(size=(4, *positions.shape))
     )
     noise = _rms(np.vstack([needed(positions + each)[0] - models[0] for each in shaken]))
-    noise += _noise(given[1]) / np.sqrt(span)
+    noise += white_noise(given[1]) / np.sqrt(span)
     # Large terms that cancel, as gravity and inertia do in a swing, leave errors in proportion to them.
     inner, zero = positions[1:-1], np.zeros(len(robot.joints))
     gravity = robot.efforts(inner, zero, zero)

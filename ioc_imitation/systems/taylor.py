@@ -8,6 +8,7 @@ import casadi as ca
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ..motions import Motion
 from .integrators import Grid, advance, stage_matrix, stages
 from .system import System
 
@@ -33,6 +34,12 @@ class Expansion:
         )
         change = grid.step[..., None] * (grid.tableau.weights @ self.stage_rates)
         self.defects = (points[:, :-1, :size] + change - points[:, 1:, :size]) / scales[:size]
+
+    def motion(self, index: int) -> Motion:
+        points = self.points[index]
+        return Motion(
+            self.grid.times[index].copy(), points[:, : self._size].copy(), points[:-1, self._size :].copy()
+        )
 
     @cached_property
     def stage_jacobians(self) -> np.ndarray:

@@ -1,0 +1,162 @@
+"""Projection: the nearest motions that obey the dynamics and the limits, with both ends free."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from ..control.imitation import STEP_TOLERANCE
+from ..control.problem import Problem
+from ..control.solve import solve
+from ..control.tracking import Samples, Tracking
+from ..errors import InputError, SolveError
+from ..motions import Demonstration, Motion
+from ..systems import System
+from ..systems.integrators import Grid
+from ..systems.scaling import kinds, pooled, spreads
+from ..systems.taylor import Expansion
+from .discretisation import candidate_grids, smooth_points
+from .smoothing import Smoothed, smooth
+
+# The error first expected of each kind of record, as a share of its spread: positions are trusted most.
+POSITION_ERROR, VELOCITY_ERROR, CONTROL_ERROR = 3e-4, 1e-2, 3e-2
+
+SMOOTH_CONTROL_ERROR = 0.1
+"""How far controls are expected to lie from those of the smoothed positions. Without this pull, positions
+alone would leave them free to alternate from step to step."""
+
+MAX_COORDINATES = 96
+MAX_NUMBERS = 1.5e9
+"""Learning holds about D N n_x n_z^2 numbers a few times over."""
+
+
+@dataclass(frozen=True, eq=False)
+class Projection:
+    """Demonstrations on the dynamics, beside the raw samples that they came from.
+
+    Attributes:
+        noise: the scaled variance of the white noise in each coordinate of `samples`, shape (D, n_z).
+    """
+
+    expansion: Expansion
+    samples: Samples
+    noise: np.ndarray
+
+    def __getitem__(self, motions: list[int]) -> "Projection":
+        at = self.expansion
+        return Projection(
+            Expansion(at.system, at.grid[motions], at.points[motions], at.scales),
+            self.samples[motions],
+            self.noise[motions],
+        )
+
+    @cached_property
+    def motions(self) -> tuple[Motion, ...]:
+        return tuple(self.expansion.motion(index) for index in range(len(self.noise)))
+
+    @cached_property
+    def mean_squares(self) -> np.ndarray:
+        return self.samples.mean_squares(self.expansion)
+
+    def position_errors(self, mean_squares: np.ndarray) -> np.ndarray:
+        """Turn scaled mean squares into each demonstration's RMS error of position, in its units."""
+        count = self.expansion.system.position_count
+        return np.sqrt(np.mean((mean_squares * self.expansion.scales**2)[:, :count], 1))
+
+
+def project(
+    system: System,
+    demonstrations: Sequence[Demonstration],
+    steps: int | None = None,
+    integrator: str | None = None,
+) -> Projection:
+    """Project demonstrations, whose columns are the system's, onto one grid.
+
+    By default it is the coarsest that resolves the motion and whose steps agree with a finer simulation.
+    """
+    if len(system.names) > MAX_COORDINATES:
+        raise InputError(
+            f"{system.name} has {len(system.names)} states and controls; the limit is {MAX_COORDINATES}. Lock joints."
+        )
+    curves = [smooth(each.time - each.time[0], each.positions) for each in demonstrations]
+    noise = np.array(
+        [_noise(system, each, curve) for each, curve in zip(demonstrations, curves, strict=True)]
+    )
+    grids, enough = list(candidate_grids(system, demonstrations, curves, steps, integrator)), 0.0
+    for grid in grids:
+        if grid.steps < enough and grid is not grids[-1]:
+            continue
+        if grid.times.size * system.state_size * len(system.names) ** 2 > MAX_NUMBERS:
+            raise InputError(
+                f"{len(demonstrations)} demonstrations of {grid.steps} steps are too many for a system of this size. "
+                "Use fewer demonstrations, or fewer --steps."
+            )
+        projection = _project_onto(system, demonstrations, smooth_points(system, curves, grid), grid, noise)
+        if projection is None:
+            enough = 2 * grid.steps
+            continue
+        if grid.integrator == "euler" or grid is grids[-1]:
+            return projection
+        error = (
+            np.nan_to_num(np.abs(projection.expansion.integration_errors()).max(), nan=1.0) / STEP_TOLERANCE
+        )
+        if error < 1:
+            return projection
+        enough = grid.steps * error ** (1 / 5)  # a step's error falls as h^5
+    raise SolveError(
+        f"No motion of {system.name} was found near the recordings. Check the robot, its driven joints and "
+        "the units with `inspect`, or use more --steps."
+    )
+
+
+def _noise(system: System, demonstration: Demonstration, curve: Smoothed) -> np.ndarray:
+    """Return the standard deviation of the white noise on each recorded coordinate."""
+    noise, count = np.zeros(len(system.names)), system.position_count
+    noise[:count] = curve.noise
+    if demonstration.velocities is not None:
+        noise[count : 2 * count] = smooth(demonstration.time, demonstration.velocities).noise
+    if demonstration.controls is not None:
+        noise[system.state_size :] = smooth(demonstration.time, demonstration.controls).noise
+    return noise
+
+
+def _project_onto(
+    system: System, demonstrations: Sequence[Demonstration], points: np.ndarray, grid: Grid, noise: np.ndarray
+) -> Projection | None:
+    """Track the samples a few times over, each time trusting a kind of record as far as it could be followed."""
+    size, count = system.state_size, system.position_count
+    scales = spreads(system, system.names, points)
+    samples = Samples.of(system, demonstrations, grid, scales)
+    noise = (noise / scales) ** 2
+    noise[:, size:] *= np.minimum(
+        1, grid.steps / np.maximum(samples.counts[:, size:], 1)
+    )  # a step averages them
+    groups, recorded = kinds(system, system.names), samples.counts > 0
+    first = (
+        np.repeat([POSITION_ERROR, VELOCITY_ERROR, CONTROL_ERROR], [count, size - count, system.control_size])
+        ** 2
+    )
+    least = np.maximum(pooled(noise, groups, recorded), first / 1e4)
+    variances, smooth_controls, best = np.maximum(least, first), points[:, :-1, size:] / scales[size:], None
+    for _ in range(3):
+        tracking = Tracking(samples, np.minimum(samples.counts, 4 * grid.steps) / grid.steps / variances)
+        problem = Problem.between(
+            system, grid, tracking.leaning(smooth_controls, SMOOTH_CONTROL_ERROR**-2), scales
+        )
+        solution = solve(
+            problem, points if best is None else best.expansion, best, tolerance=1e-5, iterations=40
+        )
+        if not solution.solved.all():
+            if best is not None:
+                break
+            variances = 1e3 * variances
+            continue
+        best, found = (
+            solution,
+            np.maximum(least, pooled(samples.mean_squares(solution.expansion), groups, recorded)),
+        )
+        if (np.abs(np.log10(found / variances))[recorded.any(0)] < 1).all():
+            break
+        variances = found
+    return best and Projection(best.expansion, samples, noise)

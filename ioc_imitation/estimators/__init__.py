@@ -1,0 +1,1 @@
+"""Estimators: from projected demonstrations and features to weights. They never see a true cost."""

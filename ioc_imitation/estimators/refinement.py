@@ -1,0 +1,253 @@
+"""Gauss-Newton on the true imitation error: the bilevel method, from any weights that can be solved for.
+
+    minimise over weights and end states    |optimal motions - raw samples|^2 / variance  +  prior.
+
+Each trial is re-solved on the true dynamics and kept only if this falls. Sensitivities come from the
+optimality system at the optimum: one more right-hand side of its Riccati sweep for each unknown.
+
+The unknowns theta are the logarithms of the positive weights, and each other weight over its anchor,
+which makes a linear weight minus its reference, and a coupling a correlation.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..control.newton import newton, second_order
+from ..control.problem import Problem, Solution
+from ..control.riccati import inner
+from ..control.solve import solve
+from ..control.tracking import Samples, Tracking
+from ..costs.features import Features, WeightedFeatures
+from ..errors import SolveError
+from ..systems.scaling import kinds, pooled
+from ..systems.taylor import Expansion
+from .roles import Roles
+
+# The prior's standard deviations, in theta.
+WITHIN_KIND, BETWEEN_KINDS, CORRELATION, REFERENCE = 1 / 3, 2.0, 0.5, 100.0
+
+SMOOTH_SAMPLES = 20
+"""A misfit that is not white noise counts as this many independent samples a coordinate and demonstration."""
+
+LEAST_ERROR = 1e-7
+"""As a share of the spread: the solver's own accuracy."""
+
+
+@dataclass(frozen=True, eq=False)
+class Refined:
+    """Weights, the optimal motions that they give, and how firmly the samples hold them.
+
+    Attributes:
+        mean_squares: the scaled error of each coordinate against the raw samples, shape (D, n_z).
+        information: the Gauss-Newton Hessian in theta of the samples alone, with the ends eliminated.
+        prior: the Hessian in theta of the prior.
+    """
+
+    weights: np.ndarray
+    theta: np.ndarray
+    solution: Solution
+    mean_squares: np.ndarray
+    information: np.ndarray
+    prior: np.ndarray
+    iterations: int
+
+
+class Bilevel:
+    """The problem for some features and demonstrations.
+
+    Args:
+        start: motions that obey the dynamics, as near the samples as can be.
+        noise: the scaled variance of white noise in the samples, shape (D, n_z).
+        independent: how many demonstrations' worth of evidence a smooth misfit is; by default all.
+        rivals: rows r for which r . w must stay positive.
+    """
+
+    def __init__(
+        self,
+        features: Features,
+        start: Expansion,
+        samples: Samples,
+        noise: np.ndarray,
+        *,
+        free_end: bool,
+        independent: float | None = None,
+        rivals: np.ndarray | None = None,
+    ) -> None:
+        self.features, self.start, self.samples, self.free_end = features, start, samples, free_end
+        system, recorded = start.system, samples.counts > 0
+        self.roles, self._groups = Roles.of(features), kinds(system, system.names)
+        self._rivals = np.zeros((0, features.size)) if rivals is None else rivals
+        self._noise = pooled(noise, self._groups, recorded)
+        self._smooth_samples = SMOOTH_SAMPLES * (1.0 if independent is None else independent / len(noise))
+        # The ends may move as far as they are uncertain, so that they cannot absorb a misfit of the cost.
+        size, count = system.state_size, system.position_count
+        variances = (self._noise + pooled(samples.mean_squares(start), self._groups, recorded))[:size] + 1e-10
+        by_differences = (
+            variances[:count].mean() * (start.scales[0] / start.scales[:size] / start.grid.step) ** 2
+        )
+        self._nodes = [0] if free_end else [0, -1]
+        self._end_precisions = np.tile(
+            1 / np.where(recorded[:, :size], variances, by_differences + 0.05**2), len(self._nodes)
+        )
+
+    def weights(self, theta: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return w and dw/dtheta."""
+        positive, anchors = self.roles.positive, self.roles.anchors
+        sizes = np.exp(np.where(positive, theta, anchors @ theta))
+        weights = np.where(positive, sizes, theta * sizes)
+        return weights, np.diag(sizes) + weights[:, None] * anchors
+
+    def theta(self, weights: np.ndarray) -> np.ndarray:
+        positive = self.roles.positive
+        logarithms = np.log(np.maximum(weights, 1e-4 * weights[positive].mean()))
+        return np.where(positive, logarithms, weights / np.exp(self.roles.anchors @ logarithms))
+
+    def problem(self, weights: np.ndarray, points: np.ndarray) -> Problem:
+        """Pose the inner problems, between the ends of `points`."""
+        objective = WeightedFeatures(self.features, weights, self.start.grid)
+        return Problem.like(self.start, objective, points, free_end=self.free_end)
+
+    def _prior(self, theta: np.ndarray, first: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return its Hessian at theta and its centre: weights of one kind are alike, and each kind is as at first.
+
+        Likeness has Student's tails, so that weights which are plainly unequal are let go.
+        """
+        roles = self.roles
+        same = (roles.groups[:, None] == roles.groups) & roles.positive
+        members = np.maximum(same.sum(1, keepdims=True), 1)
+        mean = same / members
+        apart = np.diag(roles.positive) - mean
+        ties = 5 / (4 * WITHIN_KIND**2 + (apart @ theta) ** 2)
+        hessian = apart.T @ (ties[:, None] * apart) + mean.T @ (mean / members) / BETWEEN_KINDS**2
+        hessian += np.diag(roles.coupling / CORRELATION**2 + roles.linear / REFERENCE**2)
+        return hessian, np.where(roles.linear, first, mean @ first)
+
+    def _tracking(self, mean_squares: np.ndarray) -> Tracking:
+        """Weigh each kind of record by its own misfit: white noise averages out, a smooth error hardly does."""
+        counts = np.maximum(self.samples.counts, 1)
+        misfit = pooled(mean_squares, self._groups, self.samples.counts > 0)
+        white = np.minimum(self._noise, misfit)
+        smooth = (misfit - white + LEAST_ERROR**2) / np.minimum(self._smooth_samples, counts)
+        return Tracking(self.samples, (self.samples.counts > 0) / (white / counts + smooth))
+
+    def _end_shifts(self, at: Expansion) -> np.ndarray:
+        shifts = (at.points - self.start.points)[:, self._nodes] / at.scales
+        return shifts[..., : at.system.state_size].reshape(len(shifts), -1)
+
+    def _model(
+        self, problem: Problem, solution: Solution, tracking: Tracking, slopes: np.ndarray
+    ) -> "_Model":
+        at, size, count = solution.expansion, problem.system.state_size, self.features.size
+        sweep = solution.sweep or second_order(problem, solution)
+        # Moving a pin by one is a linear term of minus its stiffness.
+        pushes = np.zeros((*at.points.shape, count + size * len(self._nodes)))
+        pushes[..., :count] = self.features.gradients(at) @ slopes
+        for place, node in enumerate(self._nodes):
+            pushes[:, node, :size, count + place * size : count + (place + 1) * size] = (
+                -sweep.penalty * np.eye(size)
+            )
+        with np.errstate(all="ignore"):
+            tangents = np.nan_to_num(sweep.solve(pushes)[0], copy=False, posinf=0, neginf=0)
+        bent = tracking.hessian(at, None) @ tangents
+        hessians = np.array([inner(own, other) for own, other in zip(tangents, bent, strict=True)])
+        gradients = np.vecmat(tracking.gradient(at), tangents).sum(1)
+        np.einsum("dii->di", hessians)[:, count:] += self._end_precisions
+        gradients[:, count:] += self._end_precisions * self._end_shifts(at)
+        return _Model(tangents, hessians, gradients, count)
+
+    def refine(
+        self,
+        weights: np.ndarray,
+        *,
+        resume: Refined | None = None,
+        iterations: int = 30,
+        tolerance: float = 1e-3,
+        patience: int = 25,
+    ) -> Refined:
+        """Descend from these weights until a step promises less than `tolerance` of the misfit.
+
+        Args:
+            resume: where an earlier descent from the same weights stopped.
+            patience: the Newton iterations that the first solve may take.
+        """
+        first = self.theta(weights)
+        theta = first if resume is None else resume.theta
+        problem = self.problem(self.weights(theta)[0], (resume.solution if resume else self.start).points)
+        solution = resume.solution if resume else solve(problem, self.start, iterations=patience)
+        if not solution.solved.all():
+            raise SolveError(
+                f"The estimated cost cannot be solved for: {solution.failure}. Try another family."
+            )
+
+        def total(theta: np.ndarray, at: Expansion) -> float:
+            ends = np.sum(self._end_precisions * self._end_shifts(at) ** 2)
+            return float(tracking.value(at).sum() + (ends + (theta - centre) @ prior @ (theta - centre)) / 2)
+
+        reach, failures, shaping = 2.0, 0, ~self.roles.linear
+        for iteration in range(iterations + 1):
+            mean_squares = self.samples.mean_squares(solution.expansion)
+            tracking, (weights, slopes) = self._tracking(mean_squares), self.weights(theta)
+            (prior, centre), model = (
+                self._prior(theta, first),
+                self._model(problem, solution, tracking, slopes),
+            )
+            value, moved = total(theta, solution.expansion), False
+            while iteration < iterations and failures < 3 + iteration and not moved:
+                change, promised = model.step(prior, prior @ (theta - centre), shaping, reach)
+                if promised < 0.02 + tolerance * value:
+                    break
+                step, gain = change[0, : len(theta)], -1.0
+                trial_weights = self.weights(theta + step)[0]
+                if self.roles.convex(trial_weights) and (self._rivals @ trial_weights > 0).all():
+                    guess = solution.points + np.matvec(model.tangents, change[:, None]) * problem.scales
+                    trial_problem = self.problem(trial_weights, guess)
+                    trial = newton(trial_problem, guess, solution, iterations=10)
+                    gain = value - total(theta + step, trial.expansion) if trial.solved.all() else -1.0
+                if gain < 0.25 * promised:
+                    reach = min(reach, max(np.abs(step[shaping]).max(), 0.1)) / 3
+                elif gain > 0.7 * promised:
+                    reach = min(2 * reach, 3.0)
+                if gain > 0:
+                    theta, problem, solution, moved = theta + step, trial_problem, trial, True
+                else:
+                    failures += 1
+            if not moved:
+                break
+        return Refined(weights, theta, solution, mean_squares, model.information, prior, iteration)
+
+
+class _Model:
+    """The Gauss-Newton model in (theta, a demonstration's own ends), with those ends eliminated.
+
+    Attributes:
+        tangents: the motions' derivatives in these unknowns, shape (D, N + 1, n_z, unknowns).
+    """
+
+    def __init__(self, tangents: np.ndarray, hessians: np.ndarray, gradients: np.ndarray, size: int) -> None:
+        self.tangents, self._hessians, self._gradients = tangents, hessians, gradients
+        cross = hessians[:, size:, :size]
+        solved = np.linalg.solve(
+            hessians[:, size:, size:], np.concatenate([cross, gradients[:, size:, None]], -1)
+        )
+        self._follow, self._own = solved[..., :-1], solved[..., -1]
+        self.information = (hessians[:, :size, :size] - cross.mT @ self._follow).sum(0)
+        self._gradient = (gradients[:, :size] - np.vecmat(self._own, cross)).sum(0)
+
+    def step(
+        self, prior: np.ndarray, pull: np.ndarray, shaping: np.ndarray, reach: float
+    ) -> tuple[np.ndarray, float]:
+        """Return the change of the unknowns, and its promised gain, with no shaping weight moved beyond `reach`."""
+        damping = 1e-12 * np.trace(self.information) / len(pull)
+        for _ in range(60):
+            step = -np.linalg.solve(
+                self.information + prior + damping * np.diag(shaping), self._gradient + pull
+            )
+            if np.abs(step[shaping]).max() <= reach:
+                break
+            damping = max(3 * damping, 1e-2)
+        change = np.hstack([np.tile(step, (len(self._own), 1)), -self._own - self._follow @ step])
+        change *= min(1.0, reach / 0.02)  # once the weights can hardly move, the references are held back too
+        step = change[0, : len(step)]
+        on_samples = np.sum(change * (self._gradients + np.matvec(self._hessians, change) / 2))
+        return change, -float(on_samples + step @ (pull + prior @ step / 2))

@@ -1,0 +1,177 @@
+"""The triangle program over the weights alone: Riccati sweeps for v and rv, Newton steps, detours as cuts.
+
+eps(w) is convex. With d the step to the optimum,
+
+    d eps / d w_i = -g_i . d - d' H_i d / 2,        Hessian_ij = (g_i + H_i d)' H^-1 (g_j + H_j d).
+
+Where strictness is tightest, the cheapest detour d through that step gives d' H(w) d / 2 >= |dx_k|^2, a
+cut that is linear in w. The objective and the strictness are both homogeneous in w, so rescaling makes
+any trial feasible and a line search on their ratio keeps every iterate strict.
+
+A start that is no minimum is made one by a proximal term, whose weight is priced until it is gone. The
+unknown is y = (w, s, proximal weight).
+"""
+
+from dataclasses import dataclass
+
+import clarabel
+import numpy as np
+import scipy.sparse
+
+from ...control.riccati import inner
+from ...errors import SolveError
+from .program import Certificate, Program, TriangleResult
+from .pull import Pull, strength
+
+MOST_CUTS = 24
+"""For each sweep."""
+
+
+@dataclass(frozen=True, eq=False)
+class _Iterate:
+    """A strict point y, and the certificate of `factor` times it."""
+
+    point: np.ndarray
+    certificate: Certificate
+    factor: float
+
+    @property
+    def eps(self) -> float:
+        return float(self.certificate.eps.mean() / self.factor)
+
+
+def solve_structured(
+    program: Program, pull: Pull, share: float, fixed_strength: float | None = None, tolerance: float = 2e-3
+) -> TriangleResult:
+    """Solve at a fixed lambda, or at the one that makes the pull worth `share` of eps."""
+    # The proximal term also counts against rivals, so that a start that loses to one can be made feasible.
+    cuts = [np.hstack([program.rivals, np.tile([0.0, 0.1], (len(program.rivals), 1))])]
+
+    def evaluate(point: np.ndarray) -> _Iterate | None:
+        certificate = program.certify(point[:-2], point[-1])
+        if certificate is None:
+            return None
+        cuts.append(_cuts(program, certificate))
+        factor = min(certificate.strictness, (cuts[0] @ point).min(initial=np.inf))
+        return _Iterate(point / factor, certificate, factor) if factor > 0 else None
+
+    def objective(at: _Iterate) -> float:
+        return at.eps + weight * pull(at.point[:-1]) + price * at.point[-1]
+
+    point = _plain_start(program, pull)
+    while (current := evaluate(point)) is None:
+        point[-1] = max(4 * point[-1], 0.25)
+        if point[-1] > 1e8:
+            raise SolveError("The features are not finite along the demonstrations. Check their formulas.")
+    weight = fixed_strength or strength(current.eps, pull(current.point[:-1]), share)
+    price, raises = 0.0, 0
+    if current.point[-1]:
+        price = 10 * objective(current) / current.point[-1]
+    for iteration in range(1, 121):  # noqa: B007
+        weight = fixed_strength or strength(current.eps, pull(current.point[:-1]), share)
+        value = objective(current)
+        target, predicted = _newton_step(program, pull, current, np.vstack(cuts), weight, price, value)
+        if predicted > (1 - tolerance) * value:
+            if not current.point[-1] or raises == 1:
+                break
+            price, raises = 30 * price, raises + 1
+            continue
+        for length in (1.0, 0.5, 0.2, 0.05, 0.01, 0.001):
+            trial = evaluate(current.point + length * (target - current.point))
+            if trial is not None and objective(trial) < value:
+                current = trial
+            if trial is not None and (trial is current or length <= 0.2):
+                break
+    if current.point[-1]:
+        raise SolveError(
+            "No cost of this family has the demonstrations as strict minima. Try a richer family."
+        )
+    return TriangleResult(current.point[:-2], current.eps, objective(current), weight, iteration)
+
+
+def _plain_start(program: Program, pull: Pull) -> np.ndarray:
+    """Return W = I with the reference that fits it best."""
+    linear, misfit = pull.roles.linear, program.plain[0]
+    weights = pull.roles.positive * 1.0
+    block = misfit[np.ix_(linear, linear)]
+    ridge = 1e-9 * np.trace(misfit) / len(misfit) * np.eye(len(block))
+    weights[linear] = -np.linalg.solve(block + ridge, misfit[linear] @ weights)
+    return np.append(weights, [1.0, 0.0])
+
+
+def _cuts(program: Program, certificate: Certificate) -> np.ndarray:
+    """Return rows c with c . y >= 1, from the widest directions at the steps where the tube is widest."""
+    widths, size = certificate.widths, program.jacobians.shape[2]
+    padded = np.pad(widths, ((0, 0), (1, 1)))
+    peaks = (widths >= padded[:, :-2]) & (widths >= padded[:, 2:]) & (widths > 0.4 * widths.max())
+    places = np.argwhere(peaks)[np.argsort(-widths[peaks])[:MOST_CUTS]]
+    values, vectors = np.linalg.eigh(certificate.covariances[*places.T])
+    order = np.argsort(-values, axis=None)[:MOST_CUTS]
+    peak, direction = np.unravel_index(order[values.flat[order] > 0.4 * widths.max()], values.shape)
+    motions, nodes = places[peak].T
+    columns = np.array([np.sum(motions[:index] == motion) for index, motion in enumerate(motions)])
+    pushes = np.zeros((*program.pinned.shape, columns.max() + 1))
+    pushes[motions, nodes, :size, columns] = vectors[peak, :, direction]
+    detours = certificate.sweep.solve(pushes)[0][motions, :, :, columns] / values[peak, direction, None, None]
+    rows = np.zeros((len(detours), program.features.size + 2))
+    for motion in np.unique(motions):
+        rows[motions == motion, :-2] = program.detour_costs(motion, detours[motions == motion])
+    rows[:, -1] = program.expansion.grid.step[motions, 0] * np.sum(detours**2, (1, 2)) / 2
+    return rows
+
+
+def _newton_step(
+    program: Program, pull: Pull, at: _Iterate, cuts: np.ndarray, weight: float, price: float, value: float
+) -> tuple[np.ndarray, float]:
+    """Minimise eps's quadratic model and the pull within the cuts. Return the point and the model's value."""
+    step, count, size = at.certificate.optimum.step, len(program.pinned), len(at.point)
+    extra = np.stack([np.zeros(step.shape), np.matvec(program.proximity, step)], -1)
+    products = np.concatenate([program.products(step), extra], -1)
+    gradient = -inner(step[..., None], products)[0] / 2
+    gradient[:-2] -= inner(step[..., None], program.gradients)[0]
+    products[..., :-2] += program.gradients
+    hessian = -inner(products, at.certificate.optimum.sweep.solve(products)[0]) * at.factor / count
+    eigenvalues, eigenvectors = np.linalg.eigh((hessian + hessian.T) / 2)
+    hessian = (eigenvectors * np.maximum(eigenvalues, 0)) @ eigenvectors.T
+    linear = gradient / count + np.append(weight * pull.price, price)
+
+    # Clarabel's unknowns are the step over `unit`, then a bound on each norm; all are of order one.
+    unit, extras = at.point[:-2][pull.roles.positive].mean(), len(pull.norms)
+    last = np.eye(size)[-1:]
+    cuts = cuts[(cuts @ at.point < 30) | (np.arange(len(cuts)) < len(program.rivals))]
+    rows = [
+        np.vstack(
+            [cuts * unit, np.pad(pull.signs, ((0, 0), (0, 1))), last, *([] if at.point[-1] else [-last])]
+        )
+    ]
+    cones = [clarabel.NonnegativeConeT(len(rows[0]))]
+    for block in pull.roles.blocks:
+        row, column = np.tril_indices(len(block))
+        rows.append(np.eye(size)[block[row, column]] * np.where(row == column, 0.99, np.sqrt(2))[:, None])
+        cones.append(clarabel.PSDTriangleConeT(len(block)))
+    rows = [np.pad(each, ((0, 0), (0, extras))) for each in rows]
+    for index, norm in enumerate(pull.norms):
+        rows.append(np.vstack([np.eye(size + extras)[size + index], np.pad(norm, ((0, 0), (0, 1 + extras)))]))
+        cones.append(clarabel.SecondOrderConeT(len(rows[-1])))
+    matrix = np.vstack(rows)
+    offsets = matrix[:, :size] @ at.point / unit
+    offsets[: len(cuts)] -= 1
+    settings = clarabel.DefaultSettings()
+    settings.verbose, settings.max_threads = False, 1
+    settings.direct_solve_method = "faer" if size > 80 else "qdldl"
+    settings.tol_gap_abs = settings.tol_gap_rel = 1e-6
+    solution = clarabel.DefaultSolver(
+        scipy.sparse.csc_matrix(np.pad(np.triu(hessian), (0, extras)) * unit**2 / value),
+        np.append(linear, np.full(extras, weight)) * unit / value,
+        scipy.sparse.csc_matrix(-matrix),
+        offsets,
+        cones,
+        settings,
+    ).solve()
+    # Its status is not needed: the line search checks whatever point it reached.
+    change = np.nan_to_num(np.array(solution.x[:size])) * unit
+    target = at.point + change
+    target[:-2][pull.roles.positive] = np.maximum(target[:-2][pull.roles.positive], 0)
+    target[-1] *= bool(at.point[-1]) and target[-1] > 1e-6 * unit
+    model = at.eps + gradient @ change / count + change @ hessian @ change / 2
+    return target, float(model + weight * pull(target[:-1]) + price * target[-1])

@@ -1,0 +1,156 @@
+"""`learn`: prepare the demonstrations, run a method, and measure its cost by solving for it."""
+
+import inspect
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import PurePath
+from typing import Any
+
+import numpy as np
+
+from ..control.problem import Problem
+from ..control.solve import solve
+from ..costs import Cost
+from ..costs.features import WeightedFeatures
+from ..costs.words import terms
+from ..demonstrations.checks import check
+from ..demonstrations.matching import match
+from ..errors import InputError, SolveError
+from ..motions import Demonstration, Motion
+from ..parallel import Workers, one_blas_thread
+from ..systems import System
+from .methods import Method, find_method
+from .summary import summarise
+from .task import Task, quiet
+
+
+@dataclass(frozen=True, eq=False)
+class Estimate:
+    """A learned cost, and its optimal motion for each demonstration's task, solved on the true dynamics."""
+
+    cost: Cost
+    mimics: tuple[Motion, ...]
+
+    @property
+    def imitation_error(self) -> float:
+        """The RMS distance in position between the mimics and the recorded samples."""
+        return float(self.cost.evidence["imitation_error"])
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return the summary as plain data."""
+        grid = {"steps": self.cost.steps, "integrator": self.cost.integrator}
+        return {**self.cost.evidence, **grid, "terms": terms(self.cost)}
+
+    def __str__(self) -> str:
+        return summarise(self.cost)
+
+
+def learn(
+    system: System,
+    demonstrations: Demonstration | Motion | Sequence[Demonstration | Motion],
+    *,
+    method: str | Method = "triangle",
+    free_end: bool = False,
+    steps: int | None = None,
+    integrator: str | None = None,
+    jobs: int | None = None,
+    scheduler: str | None = None,
+    progress: Callable[[str], None] = quiet,
+    **options: Any,
+) -> Estimate:
+    """Estimate the cost that the demonstrations minimise.
+
+    Args:
+        method: a name, or a function `(task, **options) -> Cost`.
+        free_end: also learn a terminal cost, so that imitation needs no goal.
+        steps, integrator: the discretisation; by default chosen from the data.
+        jobs, scheduler: how many local processes may fit at once, or the address of a Dask scheduler.
+        options: the method's own, such as `family` and `features`. One that is None is not passed on.
+
+    Raises:
+        InputError: if the demonstrations cannot give a right answer.
+        SolveError: if no cost was found whose optimal motions can be solved for.
+    """
+    name, function = (method, find_method(method)) if isinstance(method, str) else (method.__name__, method)
+    options = {key: value for key, value in options.items() if value is not None}
+    try:
+        inspect.signature(function).bind(None, **options)
+    except TypeError as error:
+        raise InputError(
+            f"The method {name} {error}. Leave that option out, or choose another method."
+        ) from error
+    with one_blas_thread():
+        system, prepared, notes = prepare(system, demonstrations)
+        task = Task(system, tuple(prepared), free_end, steps, integrator, Workers(jobs, scheduler), progress)
+        progress(
+            f"Projecting {len(prepared)} demonstration{'s' * (len(prepared) > 1)} onto the dynamics of {system.name}"
+        )
+        return _measure(task, function(task, **options), name, notes)
+
+
+def prepare(
+    system: System, demonstrations: Demonstration | Motion | Sequence[Demonstration | Motion]
+) -> tuple[System, list[Demonstration], list[str]]:
+    """Match and check demonstrations. Return the system that they move, them, and notes for a person."""
+    given = [demonstrations] if isinstance(demonstrations, Demonstration | Motion) else list(demonstrations)
+    if not given or not all(isinstance(each, Demonstration | Motion) for each in given):
+        raise InputError("Give one demonstration or more, as `read_demonstration` or `imitate` returns them.")
+    recordings = [
+        replace(Demonstration.from_motion(each, system.position_count), source=f"motion {number}")
+        if isinstance(each, Motion)
+        else each
+        for number, each in enumerate(given, 1)
+    ]
+    notes = [
+        *getattr(system, "notes", ()),
+        *(f"{each.source}: {note}" for each in recordings for note in each.notes),
+    ]
+    system, recordings, matched = match(system, recordings)
+    recordings, found = check(system, recordings)
+    notes += [*matched, *found]
+    # The notes go into cost.json, which is passed around: a file's name belongs there, its folder does not.
+    for source in {each.source for each in recordings}:
+        notes = [note.replace(source, PurePath(source).name) for note in notes]
+    return system, [replace(each, source=PurePath(each.source).name) for each in recordings], notes
+
+
+def _measure(task: Task, cost: Cost, method: str, notes: list[str]) -> Estimate:
+    projection, solution = cost.memory.get("fitted") or (task.projection, None)
+    at = projection.expansion
+    if solution is None:
+        task.progress("Solving for the learned cost's own motions")
+        problem = Problem.like(
+            at, WeightedFeatures(cost.compiled, cost.weights, at.grid), at.points, free_end=task.free_end
+        )
+        solution = solve(replace(problem, **_within(problem, cost.system)), at.points)
+    if not solution.solved.all():
+        raise SolveError(
+            f"A cost was estimated, but no optimal motion was found for it: {solution.failure}. "
+            "Try the default method and family, or more demonstrations."
+        )
+    errors = projection.position_errors(projection.samples.mean_squares(solution.expansion))
+    distances = projection.position_errors(projection.mean_squares)
+    evidence = {
+        **cost.evidence,
+        "method": {"name": method, **cost.evidence.get("method", {})},
+        "imitation_error": float(np.sqrt(np.mean(errors**2))),
+        "demonstrations": [
+            {
+                "source": each.source,
+                "duration": each.duration,
+                "samples": len(each.time),
+                "projection_error": float(distance),
+                "imitation_error": float(error),
+            }
+            for each, distance, error in zip(task.demonstrations, distances, errors, strict=True)
+        ],
+        "notes": notes,
+    }
+    return Estimate(
+        replace(cost, evidence=evidence), tuple(map(solution.expansion.motion, range(len(errors))))
+    )
+
+
+def _within(problem: Problem, system: System) -> dict[str, np.ndarray]:
+    """Return the problem's bounds inside those of the cost's own system, which a method may have narrowed."""
+    return {side: np.clip(getattr(problem, side), system.lower, system.upper) for side in ("lower", "upper")}

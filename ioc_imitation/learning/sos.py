@@ -1,0 +1,90 @@
+"""The paper's two methods, `hjb-sos` and `triangle-sos`: from motions to a `Cost` that can be imitated."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ..costs import Feature
+from ..errors import SolveError
+from ..estimators.sos import PolynomialEstimate, Samples
+from ..motions import Motion
+from ..systems import System
+from ..systems.expressions import Expression
+
+if TYPE_CHECKING:
+    pass
+
+WALL = 1e4
+"""Outside its set a polynomial cost means nothing, and pays WALL |l|_1 e^3 (1 + e)^degree for an excess e."""
+
+NEGLIGIBLE = 1e-6
+"""A hundred times the solvers' tolerance."""
+
+
+def samples_of(motions: Sequence[Motion]) -> list[Samples]:
+    """Return motions as rows (x, u, t) that end at one time, so that the shorter ones start later.
+
+    A held control acts half a step after its row, so a row takes the mean of the two beside it.
+    """
+    last, samples = max(motion.duration for motion in motions), []
+    for motion in motions:
+        held = np.pad(motion.controls, ((1, 1), (0, 0)), "edge")
+        samples.append(
+            Samples(motion.time - motion.time[-1] + last, motion.states, (held[:-1] + held[1:]) / 2)
+        )
+    return samples
+
+
+def depends_on_time(system: System) -> bool:
+    """Whether the polynomials do, if the user does not say. The paper poses only OCP 1 without time."""
+    return system.name != "ocp1"
+
+
+def polynomial_features(estimate: PolynomialEstimate) -> tuple[tuple[Feature, ...], np.ndarray]:
+    """Return l as a feature, then a wall along the edges of its set that are not the system's own limits."""
+    setting, cost = estimate.setting, estimate.functions["l"]
+    system, size = setting.system, len(setting.system.names)
+    if np.abs(cost.factors[cost.exponents[:, :size].any(1)]).sum() < NEGLIGIBLE:
+        raise SolveError(
+            "The estimated cost does not depend on the motion, so it prefers none. Lower the regularization "
+            "or the degree, or use the default method, triangle."
+        )
+    names = [f"#{n}" for n in range(size + 1)]
+    scaled: list[Expression] = [
+        [names[n], ["div", ["sub", name, float(setting.centre[n])], float(setting.radius[n])]]
+        for n, name in enumerate(system.names)
+    ]
+    scaled.append([names[-1], ["sub", ["twice", "phase"], 1.0]])
+    features = [Feature(f"polynomial of degree {estimate.degree}", ["let", scaled, cost.expression(names)])]
+    excesses = [["neg", cut.expression(names)] for cut in setting.cuts]
+    excesses += [["sub", names[n], 1.0] for n in range(size) if setting.upper[n] < system.upper[n]]
+    excesses += [["sub", -1.0, names[n]] for n in range(size) if setting.lower[n] > system.lower[n]]
+    if excesses:
+        wall = ["mul", ["pow", "#e", 3], ["pow", ["add", 1.0, "#e"], estimate.degree]]
+        terms = [["let", [["#e", ["max", excess, 0.0]]], wall] for excess in excesses]
+        features.append(Feature("wall around the polynomial's set", ["let", scaled, ["add", *terms]]))
+    return tuple(features), np.array([1.0, WALL * np.abs(cost.factors).sum()][: len(features)])
+
+
+def describe(estimate: PolynomialEstimate) -> dict[str, Any]:
+    """Return the estimate's evidence, with `lines` for a person."""
+    setting, checks = estimate.setting, estimate.certificates
+    lines = [
+        f"Program ({estimate.equation}) at degree {estimate.degree} and regularization {estimate.regularization:g}: "
+        f"objective {estimate.objective:.4g}, {estimate.status} after {estimate.iterations} iterations of "
+        f"{estimate.solver}, with Gram blocks up to {estimate.size.gram_block}.",
+        f"Certificate checked: every inequality is proved down to {min(each.proved_minimum for each in checks):.1e} "
+        f"(least Gram eigenvalue {min(each.least_eigenvalue for each in checks):.1e}, identities within "
+        f"{max(each.identity_error for each in checks):.1e}, least sampled value "
+        f"{min(each.sampled_minimum for each in checks):.1e}).",
+    ]
+    if setting.exact_rates is None:
+        lines.append(
+            f"It holds for the dynamics expanded to order {setting.order} about one point, not for the true ones."
+        )
+    if estimate.objective < NEGLIGIBLE:
+        lines.append(
+            "The objective is near the solver's tolerance, so the cost depends on where the solver stopped."
+        )
+    return estimate.to_dict() | {"lines": lines}

@@ -1,0 +1,92 @@
+"""The default method: the strict triangle program on the simplest family that explains the motion."""
+
+from typing import Any
+
+from ..costs import Cost
+from ..errors import SolveError
+from ..estimators.triangle import Program
+from .determination import undetermined
+from .fitting import Fit, Rival, find_rival, fit
+from .selection import explains, ladder, select
+from .task import Task
+
+
+def triangle(task: Task, *, family: str | None = None, solver: str = "structured") -> Cost:
+    """Learn a cost with no features to pick.
+
+    Args:
+        family: the name of one, instead of the choice from the data.
+        solver: "structured", or "conic" for the slow reference.
+    """
+    families = ladder(task, family)
+    task.progress("Fitting cost families")
+    found, tried = select(task, families, solver)
+    task.progress(f"Refining {found.family.name}, and looking for a cheaper rival motion")
+    found, rival_distance = _without_rivals(found.polished(), solver)
+    task, at = found.task, found.task.projection.expansion
+    weights, solution = found.refined.weights, found.refined.solution
+    certificate = Program(found.features, at, free_end=task.free_end).certify(weights)
+    evidence: dict[str, Any] = {
+        "family": found.family.name,
+        "solver": solver,
+        "tried": tried,
+        "pull": found.convex.strength,
+        "bounds": certificate and certificate.bounds(at.scales[: task.system.position_count]).tolist(),
+        "undetermined": undetermined(found),
+        "rival_distance": rival_distance,
+    }
+    evidence["lines"] = _remarks(found, evidence)
+    strict = weights / certificate.strictness if certificate else weights
+    return task.cost(found.features.members, strict, evidence, solution)
+
+
+def _without_rivals(found: Fit, solver: str) -> tuple[Fit, float | None]:
+    """Add each cheaper rival as a cut and fit again. Return the distance of one that could not be excluded."""
+    rivals: list[Rival] = []
+    while found.minima and (beaten := find_rival(found)):
+        rivals.append(beaten[0])
+        try:
+            again = fit(found.task, found.family, found.features, solver=solver, rivals=rivals).polished()
+        except SolveError:
+            return found, beaten[1]
+        if len(rivals) > 3 or (again.error > 1.5 * found.error and not explains(again)):
+            return found, beaten[1]
+        found = again
+    return found, None
+
+
+def _remarks(found: Fit, evidence: dict[str, Any]) -> list[str]:
+    system, lines = found.task.system, []
+    if evidence["bounds"] is None:
+        lines.append(
+            "There is no bound: the demonstrations are not local minima of this cost"
+            + (
+                "."
+                if found.minima
+                else ", only nearly stationary for it. Leave out --family for a cost that imitates them."
+            )
+        )
+    else:
+        exact = system.is_linear and found.features.is_quadratic
+        lines.append(
+            "The bound is on the largest distance between a projected demonstration and the optimum between its ends. "
+            + ("Here it is a theorem." if exact else "On nonlinear dynamics it is a local estimate.")
+        )
+    if not evidence["undetermined"]:
+        lines.append("Within this family the demonstrations determine every weight; the prior decided none.")
+    elif found.family.follows_a_curve and len(found.task.demonstrations) == 1:
+        lines.append(
+            "Weights marked ? are undetermined, and the prior decided them: one demonstration cannot tell how stiff a "
+            "time-varying cost is. Add demonstrations from other starts."
+        )
+    elif found.minima:
+        lines.append(
+            "Weights marked ? are undetermined by the demonstrations, and the prior decided them. "
+            "Add demonstrations from other starts."
+        )
+    if evidence["rival_distance"] is not None:
+        lines.append(
+            f"A cheaper motion lies {evidence['rival_distance']:.2g} {system.units[0]} away, and no cost of this family "
+            "that imitates as well excludes it. The mimic is a local optimum only."
+        )
+    return lines
