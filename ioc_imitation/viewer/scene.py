@@ -98,7 +98,8 @@ def _describe(system: System, motions: Motions, props: Sequence[Prop]) -> dict[s
         figure = robot_figure(robot)
     else:
         figure = ball_figure(system, positions)
-    played, swept, hands = [], [], []
+    played: list[dict[str, Any]] = []
+    swept, hands = [], []
     for group, recording in recordings:
         data, points, hand = _play(figure, recording, max(MAX_KEYS // len(recordings), 100))
         if isinstance(system, Robot) and sum(each["group"] == group for each in played) >= MAX_ROBOTS:
