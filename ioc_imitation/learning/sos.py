@@ -1,19 +1,21 @@
 """The paper's two methods, `hjb-sos` and `triangle-sos`: from motions to a `Cost` that can be imitated."""
 
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any
 
+import casadi as ca
 import numpy as np
+from numpy.typing import ArrayLike
 
-from ..costs import Feature
+from ..costs import Cost, Feature
 from ..errors import SolveError
-from ..estimators.sos import PolynomialEstimate, Samples
+from ..estimators.sos import PolynomialEstimate, Samples, Setting, estimate_polynomials
 from ..motions import Motion
-from ..systems import System
+from ..systems import System, TerminalSet
 from ..systems.expressions import Expression
-
-if TYPE_CHECKING:
-    pass
+from .task import Task
 
 WALL = 1e4
 """Outside its set a polynomial cost means nothing, and pays WALL |l|_1 e^3 (1 + e)^degree for an excess e."""
@@ -71,20 +73,80 @@ def describe(estimate: PolynomialEstimate) -> dict[str, Any]:
     """Return the estimate's evidence, with `lines` for a person."""
     setting, checks = estimate.setting, estimate.certificates
     lines = [
-        f"Program ({estimate.equation}) at degree {estimate.degree} and regularization {estimate.regularization:g}: "
-        f"objective {estimate.objective:.4g}, {estimate.status} after {estimate.iterations} iterations of "
-        f"{estimate.solver}, with Gram blocks up to {estimate.size.gram_block}.",
-        f"Certificate checked: every inequality is proved down to {min(each.proved_minimum for each in checks):.1e} "
+        f"Program ({estimate.equation}) at degree {estimate.degree}, regularization "
+        f"{estimate.regularization:g}: objective {estimate.objective:.4g}, {estimate.status} after "
+        f"{estimate.iterations} iterations of {estimate.solver}.",
+        f"Certificate checked: each inequality holds to {min(each.proved_minimum for each in checks):.1e} "
         f"(least Gram eigenvalue {min(each.least_eigenvalue for each in checks):.1e}, identities within "
         f"{max(each.identity_error for each in checks):.1e}, least sampled value "
         f"{min(each.sampled_minimum for each in checks):.1e}).",
     ]
     if setting.exact_rates is None:
-        lines.append(
-            f"It holds for the dynamics expanded to order {setting.order} about one point, not for the true ones."
-        )
+        lines.append(f"It holds for the dynamics expanded to order {setting.order} about one point only.")
     if estimate.objective < NEGLIGIBLE:
         lines.append(
             "The objective is near the solver's tolerance, so the cost depends on where the solver stopped."
         )
     return estimate.to_dict() | {"lines": lines}
+
+
+def sum_of_squares(
+    triangle: bool,
+    task: Task,
+    *,
+    degree: int = 4,
+    regularization: float = 1e-6,
+    time_dependent: bool | None = None,
+    box: tuple[ArrayLike, ArrayLike] | None = None,
+    inequalities: Callable[[ca.SX, ca.SX], Any] | None = None,
+    order: int = 2,
+    about: ArrayLike | None = None,
+    solver: str | None = None,
+) -> Cost:
+    """Solve the paper's program on the projected demonstrations.
+
+    Args:
+        degree, regularization: of the polynomials, and the weight lambda of |l|_1.
+        box: the lowest and the highest z = (x, u); by default as `Setting.around` chooses.
+        inequalities: a function of CasADi columns x and u, whose polynomials g >= 0 cut the box.
+        order, about: of the expansion of dynamics that are no polynomial; by default about the data's middle.
+        solver: "clarabel" or "qics"; by default chosen by size.
+    """
+    system, motions = task.system, task.projection.motions
+    timed = depends_on_time(system) if time_dependent is None else time_dependent
+    samples = samples_of(motions)
+    setting = Setting.around(
+        system,
+        samples,
+        time_dependent=timed,
+        box=box,
+        inequalities=inequalities,
+        terminal_set=TerminalSet() if task.free_end else None,
+        order=order,
+        about=about,
+    )
+    task.progress(f"Solving a sum-of-squares program of degree {degree} in {setting.count} variables")
+    estimate = estimate_polynomials(
+        setting, samples, triangle=triangle, degree=degree, regularization=regularization, solver=solver
+    )
+    evidence, longest = describe(estimate), max(motions, key=lambda motion: motion.duration)
+    uneven = timed and min(motion.duration for motion in motions) < longest.duration * (1 - 1e-3)
+    if uneven:
+        evidence["lines"].append(
+            "The program lets the shorter demonstrations start later, while imitation stretches the whole "
+            "cost over a motion. Their errors include that difference; the longest is the default."
+        )
+    cost = task.cost(*polynomial_features(estimate), evidence)
+    if not uneven:
+        return cost
+    start, goal = longest.states[[0, -1]].clip(
+        system.lower[: system.state_size], system.upper[: system.state_size]
+    )
+    return replace(cost, duration=longest.duration, start=start, goal=None if cost.goal is None else goal)
+
+
+hjb_sos = partial(sum_of_squares, False)
+"""The baseline: programs (4) and (13)."""
+
+triangle_sos = partial(sum_of_squares, True)
+"""With the triangle inequality: programs (8), (17), (19) and (20)."""
