@@ -79,8 +79,8 @@ class Demonstration:
         return float(self.time[-1] - self.time[0])
 
     @classmethod
-    def from_motion(cls, motion: Motion, position_count: int) -> "Demonstration":
+    def from_motion(cls, motion: Motion, position_count: int, source: str = "the motion") -> "Demonstration":
         """Treat a computed motion as a recording of its states and controls."""
         positions, rest = motion.states[:, :position_count], motion.states[:, position_count:]
         controls = np.vstack([motion.controls, motion.controls[-1:]])
-        return cls(motion.time, positions, rest if rest.size else None, controls, trim=False)
+        return cls(motion.time, positions, rest if rest.size else None, controls, source=source, trim=False)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Any, Literal
 
 import casadi as ca
 import numpy as np
@@ -13,13 +13,11 @@ from ..costs.features import WeightedFeatures
 from ..errors import InputError, SolveError
 from ..motions import Motion
 from ..systems import Robot, System, TerminalSet
-from ..systems.integrators import MAX_STEPS, Grid
+from ..systems.integrators import MAX_STEPS, STEP_TOLERANCE, Grid
+from .drives import by_efforts, effort_limits
 from .duration import best_duration
 from .problem import Constraint, Problem, Solution, points_of
 from .solve import solve, straight_guess
-
-STEP_TOLERANCE = 3e-3
-"""How far one step may land from a finer simulation of it, as a share of each state's spread."""
 
 Requirement = Callable[[Problem], Problem]
 """Something more that a motion must do. It returns the problem with tighter bounds or more constraints."""
@@ -35,6 +33,8 @@ class Mimic(Motion):
         dynamics_residual: the largest gap between a step and the next state, in the states' units.
         simulation_error: the same against a finer simulation; None under `euler`, which is a model in itself.
         problem, solution: what was solved, on the cost's own system.
+        system: the body that `states` and `controls` belong to. It is driven by torques wherever the robot
+            has inertias, also if the cost's effort is an acceleration.
     """
 
     total_cost: float
@@ -43,6 +43,23 @@ class Mimic(Motion):
     simulation_error: float | None
     problem: Problem
     solution: Solution
+    system: System
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return the evidence as plain data."""
+        names = ("duration", "total_cost", "optimality_residual", "dynamics_residual", "simulation_error")
+        return {"steps": len(self.controls)} | {name: getattr(self, name) for name in names}
+
+    def __str__(self) -> str:
+        finer = (
+            ""
+            if self.simulation_error is None
+            else f", and {self.simulation_error:.1e} against a finer simulation"
+        )
+        return (
+            f"A motion of {self.duration:.4g} s in {len(self.controls)} steps, with a total cost of {self.total_cost:.6g}.\n"
+            f"Optimality residual {self.optimality_residual:.1e}; dynamics residual {self.dynamics_residual:.1e}{finer}."
+        )
 
 
 def imitate(
@@ -101,11 +118,9 @@ def plan(
                 f"No motion of {duration:.3g} s was found: {solution.failure}. The goal may be out of reach; "
                 "try a longer duration, or a start and a goal nearer to those demonstrated."
             )
-        if grid.integrator == "euler":
-            return _mimic(cost, problem, solution, None)
-        errors = np.nan_to_num(np.abs(solution.expansion.integration_errors()), nan=np.inf)
-        if errors.max() <= STEP_TOLERANCE:
-            return _mimic(cost, problem, solution, float((errors * problem.scales[: errors.shape[-1]]).max()))
+        errors = np.nan_to_num(np.abs(solution.expansion.integration_errors), nan=np.inf)
+        if grid.integrator == "euler" or errors.max() <= STEP_TOLERANCE:
+            return _mimic(cost, problem, solution)
         if steps is not None or 2 * grid.steps > min(MAX_STEPS, 16 * cost.steps):
             raise SolveError(
                 f"With {grid.steps} steps the motion does not obey the dynamics: one step is off by "
@@ -119,7 +134,7 @@ def pose(cost: Cost, grid: Grid, start: np.ndarray, end: np.ndarray | TerminalSe
     system, objective = cost.system, WeightedFeatures(cost.compiled, cost.weights, grid)
     goal = end if isinstance(end, np.ndarray) else None
     problem = Problem.between(system, grid, objective, cost.coordinate_scales, start, goal)
-    constraints = []
+    constraints = effort_limits(system, grid)
     if isinstance(end, TerminalSet):
         for column, upper in zip(end.at(system.x), (0, np.inf), strict=True):
             if column.numel():
@@ -156,19 +171,22 @@ def _solve_task(
     return solve(problem, straight_guess(system, grid, start[None], (start if goal is None else goal)[None]))
 
 
-def _mimic(cost: Cost, problem: Problem, solution: Solution, simulation_error: float | None) -> Mimic:
-    grid, size = problem.grid, problem.system.state_size
-    points = np.clip(solution.points[0], problem.lower[0], problem.upper[0])
+def _mimic(cost: Cost, problem: Problem, solution: Solution) -> Mimic:
+    moved, followed = by_efforts(problem, solution)
+    grid, at, size = problem.grid, followed.expansion, moved.system.state_size
+    points = np.clip(at.points[0], moved.lower[0], moved.upper[0])
+    simulated = at.grid.integrator != "euler"
     return Mimic(
-        grid.times[0].copy(),
+        at.grid.times[0].copy(),
         points[:, :size],
         points[:-1, size:],
         total_cost=float(solution.values[0] - (cost.floor(grid.stage_phases) * grid.stage_weights[0]).sum()),
         optimality_residual=float(solution.optimality[0]),
-        dynamics_residual=float(np.abs(solution.expansion.defects * problem.scales[:size]).max()),
-        simulation_error=simulation_error,
+        dynamics_residual=float(np.abs(at.defects * at.scales[:size]).max()),
+        simulation_error=float(np.abs(at.integration_errors * at.scales[:size]).max()) if simulated else None,
         problem=problem,
         solution=solution,
+        system=moved.system,
     )
 
 

@@ -8,8 +8,9 @@ and the exact Hessian convex, so it is a strict local minimum.
 import numpy as np
 
 from ..systems.taylor import Expansion
+from .bounds import BoundedStep, solve_bounded
 from .problem import Problem, Solution, stationarity
-from .riccati import BoundedStep, Riccati, solve_bounded
+from .riccati import Riccati
 
 STALE_DISTANCE = 3e-3
 """The Hessian is kept while the scaled motion has moved less than this."""

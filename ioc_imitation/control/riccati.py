@@ -5,10 +5,8 @@ Over deviations d_k = (dx_k, du_k), k = 0..N, it solves
     minimise sum_k d_k' H_k d_k / 2 + g_k' d_k    such that    dx_(k+1) = F_k d_k + e_k.
 
 Row N holds the terminal cost, whose control part is ignored. A pinned entry of d is held by a stiff
-penalty, whose error the multipliers of `solve_bounded` take out.
+penalty, whose error the multipliers of `bounds.solve_bounded` take out.
 """
-
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -128,57 +126,3 @@ def _positive(matrices: np.ndarray) -> np.ndarray:
         except np.linalg.LinAlgError:
             verdicts[motion] = False
     return verdicts
-
-
-@dataclass(frozen=True, eq=False)
-class BoundedStep:
-    """The minimiser of a linear-quadratic problem within bounds.
-
-    Attributes:
-        multipliers: of the bounds, positive on an upper one and negative on a lower one.
-        sweep: the sweep with the active bounds pinned.
-        settled: for each motion, whether the set of active bounds stopped changing.
-    """
-
-    step: np.ndarray
-    costates: np.ndarray
-    multipliers: np.ndarray
-    sweep: Riccati
-    settled: np.ndarray
-
-
-def solve_bounded(
-    jacobians: np.ndarray,
-    hessians: np.ndarray,
-    gradient: np.ndarray,
-    defects: np.ndarray | None,
-    bounds: tuple[np.ndarray, np.ndarray],
-    multipliers: np.ndarray,
-    sweep: Riccati | None = None,
-) -> BoundedStep:
-    """Solve with lower <= d <= upper, by pinning the bounds that push and releasing those that pull.
-
-    `multipliers` is a guess, which names the bounds to try first. `sweep` is reused while it pins the
-    same entries. The result means nothing for a motion on which its sweep is not convex.
-    """
-    lower, upper = bounds
-    fixed = lower == upper
-    side = np.where(fixed, 1.0, np.sign(multipliers))
-    for _ in range(25):
-        active = side != 0
-        if sweep is None or not np.array_equal(active, sweep.pinned):
-            sweep = Riccati(jacobians, hessians, active)
-        target = np.where(side > 0, upper, np.where(side < 0, lower, 0.0))
-        multipliers = multipliers * active
-        with np.errstate(all="ignore"):
-            linear = gradient + multipliers - sweep.penalty * target
-            found = sweep.solve(linear[..., None], None if defects is None else defects[..., None])
-            step, costates = (np.where(sweep.convex[:, None, None], part[..., 0], 0.0) for part in found)
-        multipliers = multipliers + sweep.penalty * (step - target) * (active & sweep.convex[:, None, None])
-        kept = side * (fixed | (side * multipliers > 0))
-        wanted = np.where(active, kept, (step > upper + 1e-9) * 1.0 - (step < lower - 1e-9))
-        settled = (wanted == side).all((1, 2))
-        if settled.all() or not sweep.convex.all():
-            break
-        side = wanted
-    return BoundedStep(step, costates, multipliers * (kept != 0), sweep, settled)

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from ..errors import InputError
 from ..files import PathLike
 from ..motions import Motion
-from ..systems import System
+from ..systems import Robot, System
 from ..systems.expressions import Expression, from_casadi
 from ..systems.integrators import Grid
 from . import storage
@@ -123,6 +123,9 @@ class Cost:
     def __call__(self, x: ArrayLike, u: ArrayLike, t: ArrayLike = 0.0) -> Any:
         """Return the running cost l: a float, or an array for x, u and t with leading axes.
 
+        u holds the driven joints' torques wherever the robot has inertias, also if the cost's effort is
+        their acceleration. Only a cost of jerk takes its own system's x = (q, v, a) and u.
+
         Terms in t alone do not affect a motion. The quadratic part is shifted to a minimum of 0 at each time.
         """
         x, u = np.atleast_1d(np.asarray(x, float)), np.atleast_1d(np.asarray(u, float))
@@ -133,6 +136,9 @@ class Cost:
         phases = np.clip(np.asarray(t, float) / self.duration, 0, 1)
         leading = np.broadcast_shapes(x.shape[:-1], u.shape[:-1], phases.shape)
         points = np.concatenate([np.broadcast_to(part, (*leading, part.shape[-1])) for part in (x, u)], -1)
+        if isinstance(robot := self.system, Robot) and robot.drive == "acceleration" and robot.has_inertia:
+            rates = robot.driven_by("effort").rates(points, phases)
+            points[..., robot.state_size :] = rates[..., robot.position_count :]
         terms = self.compiled.terms(points, phases) * self.compiled.coefficients(self.weights, phases)
         value = terms.sum(-1) - self.floor(phases)
         return value if leading else float(value)

@@ -7,7 +7,7 @@ import numpy as np
 from ..control.solve import fit_controls
 from ..motions import Demonstration
 from ..systems import System
-from ..systems.integrators import Grid
+from ..systems.integrators import Grid, fastest_rate, integrator_for
 from .smoothing import Smoothed
 
 STEP_COUNTS = (50, 75, 100, 150, 200, 300, 400, 600, 800, 1000)
@@ -68,13 +68,10 @@ def candidate_grids(
     fewest = 2 if integrator == "euler" else 20 if held else needed
     if even and fewest <= own <= (STEP_COUNTS[-1] if integrator == "euler" else max(200, needed)):
         counts = [own] + [count for count in counts if count > own]
-    stiffness = _fastest_rate(system, curves, durations) if integrator is None else 0.0
+    rate = (
+        0.0
+        if integrator
+        else fastest_rate(system, smooth_points(system, curves, Grid(durations, 10)), durations)
+    )
     for count in counts if steps is None else [steps]:
-        yield Grid(durations, count, integrator or ("radau" if stiffness > 2 * count else "rk4"))
-
-
-def _fastest_rate(system: System, curves: Sequence[Smoothed], durations: np.ndarray) -> float:
-    """Return the largest T |eigenvalue of df/dx| at a few points of the motions."""
-    few = Grid(durations, 10)
-    jacobians = system.linearize(smooth_points(system, curves, few), few.times)[1][..., : system.state_size]
-    return float((np.abs(np.linalg.eigvals(np.nan_to_num(jacobians))).max((1, 2)) * durations).max())
+        yield Grid(durations, count, integrator or integrator_for(rate, count))

@@ -6,14 +6,13 @@ from functools import cached_property
 
 import numpy as np
 
-from ..control.imitation import STEP_TOLERANCE
 from ..control.problem import Problem
 from ..control.solve import solve
 from ..control.tracking import Samples, Tracking
 from ..errors import InputError, SolveError
 from ..motions import Demonstration, Motion
 from ..systems import System
-from ..systems.integrators import Grid
+from ..systems.integrators import STEP_TOLERANCE, Grid
 from ..systems.scaling import kinds, pooled, spreads
 from ..systems.taylor import Expansion
 from .discretisation import candidate_grids, smooth_points
@@ -98,9 +97,7 @@ def project(
             continue
         if grid.integrator == "euler" or grid is grids[-1]:
             return projection
-        error = (
-            np.nan_to_num(np.abs(projection.expansion.integration_errors()).max(), nan=1.0) / STEP_TOLERANCE
-        )
+        error = np.nan_to_num(np.abs(projection.expansion.integration_errors).max(), nan=1.0) / STEP_TOLERANCE
         if error < 1:
             return projection
         enough = grid.steps * error ** (1 / 5)  # a step's error falls as h^5

@@ -96,7 +96,7 @@ def prepare(
     if not given or not all(isinstance(each, Demonstration | Motion) for each in given):
         raise InputError("Give one demonstration or more, as `read_demonstration` or `imitate` returns them.")
     recordings = [
-        replace(Demonstration.from_motion(each, system.position_count), source=f"motion {number}")
+        Demonstration.from_motion(each, system.position_count, f"motion {number}")
         if isinstance(each, Motion)
         else each
         for number, each in enumerate(given, 1)

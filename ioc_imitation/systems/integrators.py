@@ -16,6 +16,9 @@ from .system import System
 
 MAX_STEPS = 5000
 
+STEP_TOLERANCE = 3e-3
+"""How far one step may land from a finer simulation of it, as a share of each state's spread."""
+
 
 @dataclass(frozen=True, eq=False)
 class Tableau:
@@ -158,3 +161,15 @@ def advance(
         rates = stages(system, tableau, points, times + part * step / parts, step / parts)[1]
         points[..., : system.state_size] += step[..., None] / parts * (tableau.weights @ rates)
     return points[..., : system.state_size]
+
+
+def fastest_rate(system: System, points: np.ndarray, durations: np.ndarray) -> float:
+    """Return the largest T |eigenvalue of df/dx| at points spread evenly over motions, shape (D, n, n_z)."""
+    times = np.linspace(0, durations, points.shape[1]).T
+    jacobians = np.nan_to_num(system.linearize(points, times)[1][..., : system.state_size])
+    return float((np.abs(np.linalg.eigvals(jacobians)).max((1, 2)) * durations).max())
+
+
+def integrator_for(rate: float, steps: int) -> str:
+    """Return rk4, unless the `fastest_rate` would take it near its limit of stability, h |eigenvalue| = 2.8."""
+    return "radau" if rate > 2 * steps else "rk4"

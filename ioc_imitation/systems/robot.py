@@ -126,6 +126,7 @@ class Robot(System):
             name=self.model.name,
         )
         self.position_names = self.joints
+        self._drives: dict[str, Robot] = {self.drive: self}
         if self.drive == "effort":
             self._rigid_body = RigidBodyDerivatives(self.inverse_dynamics, self.mass_and_bias, self.selection)
 
@@ -155,6 +156,13 @@ class Robot(System):
             arguments["actuated"] = [joint for joint in self.parents if joint not in idle]
         del arguments["kind"]
         return Robot(**arguments)
+
+    def driven_by(self, drive: str) -> "Robot":
+        """Return the same robot with another drive. It is built once, as its derivatives take time to compile."""
+        if drive not in self._drives:
+            self._drives[drive] = self.replace(drive=drive, hand=self.hand)
+            self._drives[drive]._drives = self._drives
+        return self._drives[drive]
 
     def _couple_joints(self, whole: pin.Model) -> None:
         """Take the locked joints out, and find the map q_model = coupling q + offset of the mimic joints."""

@@ -124,7 +124,10 @@ class System:
     def full_state(self, values: ArrayLike, what: str) -> np.ndarray:
         """Read a whole state, or positions alone as a state at rest."""
         given = np.ravel(np.asarray(values, float))
-        if len(given) not in (self.position_count, self.state_size) or not np.isfinite(given).all():
+        if (
+            len(given) not in range(self.position_count, self.state_size + 1, self.position_count)
+            or not np.isfinite(given).all()
+        ):
             whole = f", or {self.state_size} for a whole state" * (self.position_count < self.state_size)
             raise InputError(
                 f"The {what} is {given.tolist()}. Give {self.position_count} finite numbers "

@@ -147,11 +147,12 @@ class Expansion:
             out[...] = mixed.reshape(out.shape)
         return result
 
+    @cached_property
     def integration_errors(self) -> np.ndarray:
-        """Return how far each step lands from the same step taken in three parts, scaled; shape (D, N, n_x)."""
+        """How far each step lands from the same step taken in halves, scaled; shape (D, N, n_x)."""
         grid = self.grid
         with np.errstate(all="ignore"):
-            finer = advance(self.system, grid.tableau, self.points[:, :-1], grid.times[:, :-1], grid.step, 3)
+            finer = advance(self.system, grid.tableau, self.points[:, :-1], grid.times[:, :-1], grid.step, 2)
         return (finer - self.points[:, 1:, : self._size]) / self.scales[: self._size] - self.defects
 
 

@@ -18,9 +18,6 @@ from ...errors import SolveError
 from .program import Program, TriangleResult
 from .pull import LEAST_PULL, Pull, strength
 
-NEAR_BOUND = 0.5
-"""A bound gets multipliers at the steps where the demonstration comes this near it, in scaled units."""
-
 
 def solve_conic(
     program: Program, pull: Pull, share: float, fixed_strength: float | None = None
@@ -84,7 +81,7 @@ def _demonstration(program: Program, index: int, weights: Any) -> tuple[Any, lis
         flat = program.hessians[index, :, k].reshape(len(program.curved), -1).T
         constant, gradient = 0.0, program.gradients[index, k] @ weights
         for sign, room in zip((-1, 1), program.room, strict=True):
-            near = np.flatnonzero((sign * room[index, k] < NEAR_BOUND) & ~program.pinned[index, k])
+            near = np.flatnonzero(np.isfinite(room[index, k]) & ~program.pinned[index, k])
             if len(near):
                 multipliers = cp.Variable(len(near), nonneg=True)
                 constant = constant - sign * room[index, k, near] @ multipliers

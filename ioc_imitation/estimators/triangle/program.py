@@ -16,10 +16,15 @@ from functools import cached_property
 
 import numpy as np
 
+from ...control.bounds import BoundedStep, solve_bounded
 from ...control.problem import Problem
-from ...control.riccati import BoundedStep, Riccati, inner, solve_bounded
+from ...control.riccati import Riccati, inner
 from ...costs import Features
 from ...systems.taylor import Expansion
+
+NEAR_BOUND = 0.1
+"""A bound gets multipliers at the steps where a demonstration comes this near it, in scaled units.
+Leaving the others out can only raise eps."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,7 +76,7 @@ class Program:
         gradients: of the step costs c_k, shape (D, N + 1, n_z, P).
         hessians: of the step costs, for the `curved` weights, shape (D, C, N + 1, n_z, n_z).
         curvature: the Hessian of F, shape (D, N, n_x, n_z, n_z); None for first-order dynamics.
-        room: the bounds on the deviations, equal to zero at pinned ends.
+        room: the nearby bounds on the deviations, equal to zero at pinned ends.
         rivals: rows r, each asking r . w >= 1: that another motion cost more than a demonstration.
     """
 
@@ -85,7 +90,9 @@ class Program:
         self.curvature = expansion.hessians if second_order and not system.is_linear else None
         limits = Problem.limits(system, expansion.grid, ends[:, 0], None if free_end else ends[:, 1])
         lower, upper = ((bound - expansion.points) / expansion.scales for bound in limits)
-        self.room, self.pinned = (np.minimum(lower, 0), np.maximum(upper, 0)), limits[0] == limits[1]
+        below, above = (np.where(room < NEAR_BOUND, np.maximum(room, 0), np.inf) for room in (-lower, upper))
+        self.room = (-below, above)
+        self.pinned = limits[0] == limits[1]
         self.rivals = np.zeros((0, features.size))
         self._multipliers = np.zeros(lower.shape)
 

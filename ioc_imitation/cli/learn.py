@@ -1,0 +1,64 @@
+"""Estimate the cost behind recordings, re-solve with it, and say how well it imitates."""
+
+import argparse
+from typing import Any
+
+from .options import add_recording_options, add_robot_options, load_system, read_recordings
+from .terminal import add_json_option, check_output, progress, report
+
+
+def add_learning_options(parser: argparse.ArgumentParser) -> None:
+    """Add the options that every method shares; `learning_options` reads them back."""
+    add = parser.add_argument_group("learning").add_argument
+    add("--free-end", action="store_true", help="also learn a terminal cost, so that imitate needs no goal")
+    add("--steps", type=int, metavar="N", help="time steps (default: chosen from the data)")
+    add("--integrator", choices=["rk4", "euler", "radau"], help="default: rk4, or radau for stiff dynamics")
+    add("--jobs", type=int, metavar="N", help="processes for independent fits (default: one a core)")
+    add("--scheduler", metavar="ADDRESS", help="run independent fits on this Dask scheduler")
+
+
+def learning_options(arguments: argparse.Namespace) -> dict[str, Any]:
+    return {
+        name: getattr(arguments, name) for name in ("free_end", "steps", "integrator", "jobs", "scheduler")
+    }
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "robot", metavar="ROBOT", help="a URDF or xacro file, or two-link, ocp1, ocp2 or ocp3"
+    )
+    parser.add_argument("recordings", nargs="+", metavar="RECORDING", help="tables, bags or arrays")
+    parser.add_argument("-o", "--output", metavar="cost.json", required=True)
+    add_json_option(parser)
+    add = parser.add_argument_group("method").add_argument
+    add(
+        "--method",
+        default="triangle",
+        help="triangle (default), triangle-sos, hjb-sos, bilevel, inverse-lqr, max-margin or apprenticeship",
+    )
+    add("--family", help="constant, line, coupled, spline, spline:K, ... (default: chosen from the data)")
+    add("--solver", help="of the triangle program: structured (default) or conic, the slow reference")
+    add("--degree", type=int, metavar="D", help="of the -sos methods' polynomials")
+    add("--regularization", type=float, metavar="L", help="the -sos methods' weight on the L1 term")
+    add(
+        "--time-dependent",
+        action=argparse.BooleanOptionalAction,
+        help="whether those polynomials depend on time",
+    )
+    add_learning_options(parser)
+    add_robot_options(parser)
+    add_recording_options(parser)
+
+
+def run(arguments: argparse.Namespace) -> None:
+    from ..learning import learn
+
+    check_output(arguments.output, [arguments.robot, *arguments.recordings])
+    system = load_system(arguments.robot, arguments)
+    own = ("method", "family", "solver", "degree", "regularization", "time_dependent")
+    options = {name: getattr(arguments, name) for name in own} | learning_options(arguments)
+    estimate = learn(
+        system, read_recordings(arguments.recordings, system, arguments), progress=progress, **options
+    )
+    estimate.cost.save(arguments.output)
+    report(arguments, estimate.to_dict(), f"{estimate}\nWrote {arguments.output}.")

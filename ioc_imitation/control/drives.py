@@ -1,0 +1,76 @@
+"""Costs whose effort is an acceleration or a jerk, on a robot that is driven by torques.
+
+Such a cost is minimised on chains of integrators with the torque limits as constraints. The torques, held
+over each step, that take the robot along that optimum are then found on its true dynamics.
+"""
+
+from dataclasses import replace
+from typing import cast
+
+import numpy as np
+
+from ..errors import SolveError
+from ..motions import Demonstration
+from ..systems import Robot, System
+from ..systems.integrators import MAX_STEPS, STEP_TOLERANCE, Grid, advance, fastest_rate, integrator_for
+from ..systems.scaling import spreads
+from .problem import Constraint, Problem, Solution
+from .solve import solve
+from .tracking import Samples, Tracking
+
+RESERVE = 0.98
+"""The share of each torque limit that is planned with. Holding a torque over a step needs the rest."""
+
+
+def torque_driven(system: System) -> Robot | None:
+    """Return the robot that a chain of integrators stands for, if it has torques to give."""
+    stands_in = isinstance(system, Robot) and system.drive != "effort" and system.has_inertia
+    return cast(Robot, system).driven_by("effort") if stands_in else None
+
+
+def effort_limits(system: System, grid: Grid) -> list[Constraint]:
+    """Return the torque limits of a chain of integrators; other systems have theirs as bounds."""
+    robot = torque_driven(system)
+    if robot is None or np.isinf(robot.effort_limits).all():
+        return []
+    efforts = robot.inverse_dynamics(
+        *(system.z[n * len(robot.joints) : (n + 1) * len(robot.joints)] for n in range(3))
+    )
+    limits = RESERVE * robot.effort_limits
+    return [Constraint("the torque limits", system, efforts, -limits, limits, range(grid.steps))]
+
+
+def by_efforts(problem: Problem, solution: Solution) -> tuple[Problem, Solution]:
+    """Return the tracking problem on the true dynamics, and its solution; for other systems, what was given."""
+    robot = torque_driven(problem.system)
+    if robot is None:
+        return problem, solution
+    chain, size, parts = problem.system, robot.state_size, 1
+    while (steps := parts * problem.grid.steps) <= MAX_STEPS and parts <= 16:
+        # The optimum at the nodes and the middles of the steps; these integrators are exact under rk4.
+        shares = np.arange(2 * parts) / (2 * parts)
+        starts = np.repeat(solution.points[0, :-1, None], 2 * parts, 1)
+        lengths = np.broadcast_to(problem.grid.step[0] * shares, starts.shape[:2])
+        starts[..., : chain.state_size] = advance(chain, problem.grid.tableau, starts, 0 * lengths, lengths)
+        dense = np.vstack([*starts, solution.points[0, -1:]])
+        torques = robot.efforts(*np.hsplit(dense[1::2, : 3 * size // 2], 3))
+        guess = np.hstack([dense[::2, :size], np.vstack([torques, torques[-1:]])])[None]
+        grid = replace(problem.grid, steps=steps)
+        rate = fastest_rate(robot, guess[:, :: max(1, steps // 10)], grid.durations)
+        grid, scales = (
+            replace(grid, integrator=integrator_for(rate, steps)),
+            spreads(robot, robot.names, guess),
+        )
+        wanted = Demonstration(grid.times[0], *np.hsplit(guess[0], 3))
+        trust = np.repeat([1e8, 1e4, 1.0], size // 2)[None]
+        tracking = Tracking(Samples.of(robot, [wanted], grid, scales), trust)
+        followed = Problem.between(robot, grid, tracking, scales, guess[:, 0, :size], guess[:, -1, :size])
+        found = solve(followed, guess)
+        if found.solved[0]:
+            strays = np.abs(found.points - guess)[..., : size // 2] / scales[: size // 2]
+            if max(strays.max(), np.abs(found.expansion.integration_errors).max()) <= STEP_TOLERANCE:
+                return followed, found
+        parts *= 2
+    raise SolveError(
+        "No torques within the limits take the robot along the optimal motion. Try a longer duration."
+    )
