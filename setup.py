@@ -17,6 +17,7 @@ CORE = [
     "joblib>=1.4",
     "matplotlib>=3.8",
     "meshcat==0.3.2",  # viewer/player.js drives this release's viewer
+    "numba",
     "numpy>=2",
     "pin>=4",
     "pyyaml>=6",

@@ -105,8 +105,8 @@ function buildFigure(root, dress) {
   });
 }
 
-// A tube along the hand's path, striped by time.
-function traceOf(motion, points) {
+// A tube along the hand's path, striped by the distance from one point, so that retraced paths agree.
+function traceOf(points) {
   const radius = extent * (scene.motions.length > 6 ? 0.0018 : 0.0035);
   const path = vectors(points);
   const kept = [0];
@@ -116,8 +116,8 @@ function traceOf(motion, points) {
   curve.getUtoTmapping = (fraction) => fraction; // one ring of the tube for each point
   const sides = 6;
   const geometry = new THREE.TubeGeometry(curve, kept.length - 1, radius, sides);
-  const stripesPerPoint = (48 * motion.times.at(-1)) / duration / (path.length - 1);
-  const stripes = kept.flatMap((index) => Array(sides + 1).fill(index * stripesPerPoint));
+  const origin = vector(scene.motions[0].traces.at(-1));
+  const stripes = kept.flatMap((index) => Array(sides + 1).fill(path[index].distanceTo(origin) / (0.02 * extent)));
   return geometry.setAttribute("stripe", new THREE.Float32BufferAttribute(stripes, 1));
 }
 
@@ -126,7 +126,7 @@ function drawMotions(viewer) {
   const groups = scene.labels.map(() => child(root));
   const paints = scene.labels.map((_, group) => stripedPaint(group));
   const tracks = scene.motions.flatMap((motion) => {
-    for (const trace of motion.traces.map((points) => traceOf(motion, points)).filter(Boolean)) {
+    for (const trace of motion.traces.map(traceOf).filter(Boolean)) {
       groups[motion.group].add(solid(trace, paints[motion.group]));
     }
     if (!motion.joints.length) return [];
