@@ -76,6 +76,7 @@ def _snapshots(result: Result) -> Figure:
             axes.plot(*skeleton(result.curves["expert"][moment]).full(), color="0.85", linewidth=6)
             if states:
                 axes.plot(*skeleton(states[moment]).full(), "o-", color=COLOURS.get(name, "black"))
+            axes.margins(0.1, 0.6)
             axes.set(aspect=1, xticks=[], yticks=[], title=f"{moment / 100:g} s" * (name == "expert"))
     return figure
 

@@ -53,7 +53,7 @@ class Design:
     arm_regularizations: tuple[float, ...] = tuple(PUBLISHED_ARM)
 
 
-SMALL = Design(2, (4,), (2,), (4,), (1e-6, 1e-4), (3,), 5, 2, (1e-6,))
+SMALL = Design(2, (4,), (2,), (4,), (1e-6, 1e-4), (3,), 5, 3, (1e-2,))
 
 
 @dataclass(frozen=True)

@@ -20,6 +20,9 @@ from .experts import arm_expert, expert, squared_torque_error, true_cost
 
 STEPS = 100
 
+ARM_EXPANSION = (-np.pi / 2, np.pi / 2, 0, 0, 0, 0)
+"""The point (x, u) about which the paper expands the arm's dynamics."""
+
 
 def random_starts(task: str, count: int, seed: Sequence[int], margin: float = 0.0) -> np.ndarray:
     """Draw starts uniformly from a task's states. A larger count only adds to those of a smaller one."""
@@ -30,7 +33,7 @@ def random_starts(task: str, count: int, seed: Sequence[int], margin: float = 0.
 
 
 @functools.cache
-def _load_solvers() -> None:
+def load_solvers() -> None:
     """Import and compile the solvers, which is no part of an estimate's time."""
     system, samples = BUILTIN_SYSTEMS["ocp1"](), samples_of([expert("ocp1", (0.5, 0.5), 10)])
     for solver in ("clarabel", "qics"):
@@ -39,11 +42,22 @@ def _load_solvers() -> None:
         )
 
 
-def _polynomials(
+def polynomials(
     method: str, system: System, samples: Sequence[Samples], **options: Any
 ) -> PolynomialEstimate:
-    setting = Setting.around(system, samples, time_dependent=depends_on_time(system))
+    """Solve the program of `hjb-sos` or `triangle-sos` in the paper's setting."""
+    about = ARM_EXPANSION if isinstance(system, Robot) else None
+    setting = Setting.around(system, samples, time_dependent=depends_on_time(system), about=about)
     return estimate_polynomials(setting, samples, triangle=method == "triangle-sos", **options)
+
+
+def polynomial_cost(found: PolynomialEstimate, motions: Sequence[Motion]) -> Cost:
+    """Return an estimate as a cost, whose default task is the first motion's."""
+    setting, first = found.setting, motions[0]
+    scales = {name: (setting.centre[n], setting.radius[n]) for n, name in enumerate(setting.system.names)}
+    task = first.duration, STEPS, "rk4", first.states[0], first.states[-1]
+    features, weights = polynomial_features(found)
+    return Cost(setting.system, features, weights, *task, scales, tuple(motions))
 
 
 def estimate(
@@ -76,17 +90,10 @@ def estimate(
         Samples(each.time, *observed(each.states, each.controls, shift))
         for each, shift in zip(samples_of(motions), shifts, strict=True)
     ]
-    found, first = _polynomials(method, system, samples, **options), motions[0]
-    scales = dict(
-        zip(system.names, zip(found.setting.centre, found.setting.radius, strict=True), strict=False)
-    )
-    ends = first.states[0], None if system.terminal_set else first.states[-1]
-    return Cost(
-        system, *polynomial_features(found), first.duration, STEPS, "rk4", *ends, scales, tuple(motions)
-    )
+    return polynomial_cost(polynomials(method, system, samples, **options), motions)
 
 
-def _on_steps(motion: Motion) -> Motion:
+def on_steps(motion: Motion) -> Motion:
     """Return a mimic that needed a finer grid on the grid that errors are summed over."""
     stride = len(motion.controls) // STEPS
     controls = motion.controls.reshape(STEPS, stride, -1).mean(1)
@@ -96,7 +103,7 @@ def _on_steps(motion: Motion) -> Motion:
 def _follow(cost: Cost, reference: Motion) -> Motion:
     """Imitate from the reference's start, on the steps of the reference."""
     steps = STEPS * -(-cost.steps // STEPS)
-    return _on_steps(imitate(replace(cost, steps=steps), reference.states[0], reference.states[-1]))
+    return on_steps(imitate(replace(cost, steps=steps), reference.states[0], reference.states[-1]))
 
 
 def accuracy(
@@ -106,7 +113,7 @@ def accuracy(
     truth = true_cost(task)
     motions = [imitate(truth, start) for start in random_starts(task, count, seed, noise)]
     shifts = np.random.default_rng([*seed, 1]).uniform(-noise, noise, (count, STEPS + 1, 4))
-    _load_solvers()
+    load_solvers()
     began = time.process_time()
     cost = estimate(method, truth.system, motions, shifts, **options)
     return {"seconds": time.process_time() - began, "error": cost_error(truth, cost)}
@@ -149,7 +156,7 @@ def value_function(method: str, start: list[float], side: int, **options: Any) -
         cost = estimate(method, system, [motion])
         values = np.array([imitate(cost, state).total_cost for state in grid])
     else:
-        found = _polynomials(method, system, samples_of([motion]), **options)
+        found = polynomials(method, system, samples_of([motion]), **options)
         values = found.functions["v"](found.setting.scale(grid, np.zeros_like(grid), np.zeros(len(grid))))
     return {
         "error": scale_free_error((grid**2).sum(1), values),

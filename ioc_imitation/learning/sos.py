@@ -65,14 +65,29 @@ def polynomial_features(estimate: PolynomialEstimate) -> tuple[tuple[Feature, ..
     if excesses:
         wall = ["mul", ["pow", "#e", 3], ["pow", ["add", 1.0, "#e"], estimate.degree]]
         terms = [["let", [["#e", ["max", excess, 0.0]]], wall] for excess in excesses]
-        features.append(Feature("wall around the polynomial's set", ["let", scaled, ["add", *terms]]))
-    return tuple(features), np.array([1.0, WALL * np.abs(cost.factors).sum()][: len(features)])
+        height = WALL * float(np.abs(cost.factors).sum())
+        features.append(Feature("wall around its set", ["let", scaled, ["mul", height, ["add", *terms]]]))
+    return tuple(features), np.ones(len(features))
+
+
+def _largest_terms(estimate: PolynomialEstimate, count: int = 6) -> str:
+    cost, names = estimate.functions["l"], (*estimate.setting.system.names, "time")
+    terms = []
+    for index in np.argsort(-np.abs(cost.factors))[:count]:
+        powers = [
+            names[n] + f"^{power}" * (power > 1)
+            for n, power in enumerate(cost.exponents[index].tolist())
+            if power
+        ]
+        terms.append(" ".join([f"{cost.factors[index]:+.3g}", *powers]))
+    return " ".join(terms)
 
 
 def describe(estimate: PolynomialEstimate) -> dict[str, Any]:
     """Return the estimate's evidence, with `lines` for a person."""
     setting, checks = estimate.setting, estimate.certificates
     lines = [
+        f"Its largest terms, with each coordinate scaled to [-1, 1]: {_largest_terms(estimate)}.",
         f"Program ({estimate.equation}) at degree {estimate.degree}, regularization "
         f"{estimate.regularization:g}: objective {estimate.objective:.4g}, {estimate.status} after "
         f"{estimate.iterations} iterations of {estimate.solver}.",

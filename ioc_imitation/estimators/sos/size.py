@@ -40,7 +40,7 @@ def measure(setting: Setting, degree: int, stages: int, solver: str | None = Non
     if solver == "clarabel":
         sides = [block**2 / 2 + rows, *[others**2 / 2] * setting.count]
         memory, operations = (
-            56 * stages * sum(side**2 for side in sides),
+            80 * stages * sum(side**2 for side in sides),
             stages * sum(side**3 / 3 for side in sides),
         )
     else:
