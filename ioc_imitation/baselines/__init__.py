@@ -1,0 +1,1 @@
+"""Imitation without a cost: movement primitives, behaviour cloning and DAgger."""
