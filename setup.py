@@ -35,7 +35,11 @@ TEST = [*DASK, *BASELINES, "mujoco", "pandas", "pillow", "playwright", "psutil",
 DEV = ["build", "mypy", "ruff", "types-PyYAML"]
 
 # Each also needs a launcher of its name in resource/, for ROS 2.
-EXECUTABLES = {"ioc-imitation": "ioc_imitation.cli:main"}
+EXECUTABLES = {
+    "ioc-imitation": "ioc_imitation.cli:main",
+    "ioc-imitation-imitate-node": "ioc_imitation.ros:imitate_node",
+    "ioc-imitation-record-node": "ioc_imitation.ros:record_node",
+}
 
 setup(
     name=NAME,

@@ -10,6 +10,7 @@ from ..errors import InputError
 from ..files import PathLike, replacing
 from ..motions import Motion
 from ..systems import Robot, System
+from .ros_files import write_mcap, write_yaml
 
 
 def motion_columns(system: System, motion: Motion) -> dict[str, np.ndarray]:
@@ -34,7 +35,10 @@ def motion_columns(system: System, motion: Motion) -> dict[str, np.ndarray]:
 
 
 def write_csv(path: PathLike, system: System, motion: Motion) -> None:
-    columns = motion_columns(system, motion)
+    write_columns(path, motion_columns(system, motion))
+
+
+def write_columns(path: PathLike, columns: dict[str, np.ndarray]) -> None:
     with replacing(path) as scratch, open(scratch, "w", encoding="utf-8", newline="") as file:
         writer = csv.writer(file, lineterminator="\n")
         # The apostrophe keeps a spreadsheet from running a joint's name as a formula.
@@ -46,6 +50,9 @@ WRITERS: dict[str, Callable[[PathLike, System, Motion], None]] = {
     ".csv": write_csv,
     ".txt": write_csv,
     "": write_csv,
+    ".yaml": write_yaml,
+    ".yml": write_yaml,
+    ".mcap": write_mcap,
 }
 """By suffix. Each writes atomically."""
 
