@@ -51,7 +51,7 @@ class Settings:
     @classmethod
     def read(cls, get: Callable[[str], Any]) -> Self:
         """Read and check the values that `get(name)` gives."""
-        values = {}
+        values: dict[str, Any] = {}
         for each in fields(cls):
             given = get(each.name)
             try:
