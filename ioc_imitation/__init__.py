@@ -23,6 +23,9 @@ _HOMES = {
     "show": "viewer",
     "Cost": "costs",
     "imitate": "control",
+    "Controller": "control",
+    "Limits": "control",
+    "read_limits": "formats.joint_limits",
     "learn": "learning",
 }
 __all__ = sorted(_HOMES)

@@ -4,6 +4,7 @@ Such a cost is minimised on chains of integrators with the torque limits as cons
 over each step, that take the robot along that optimum are then found on its true dynamics.
 """
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import cast
 
@@ -40,7 +41,9 @@ def effort_limits(system: System, grid: Grid) -> list[Constraint]:
     return [Constraint("the torque limits", system, efforts, -limits, limits, range(grid.steps))]
 
 
-def by_efforts(problem: Problem, solution: Solution) -> tuple[Problem, Solution]:
+def by_efforts(
+    problem: Problem, solution: Solution, tighten: Callable[[Problem], Problem] = lambda same: same
+) -> tuple[Problem, Solution]:
     """Return the tracking problem on the true dynamics, and its solution; for other systems, what was given."""
     robot = torque_driven(problem.system)
     if robot is None:
@@ -65,6 +68,7 @@ def by_efforts(problem: Problem, solution: Solution) -> tuple[Problem, Solution]
         trust = np.repeat([1e8, 1e4, 1.0], size // 2)[None]
         tracking = Tracking(Samples.of(robot, [wanted], grid, scales), trust)
         followed = Problem.between(robot, grid, tracking, scales, guess[:, 0, :size], guess[:, -1, :size])
+        followed = tighten(followed)
         found = solve(followed, guess)
         if found.solved[0]:
             strays = np.abs(found.points - guess)[..., : size // 2] / scales[: size // 2]

@@ -1,7 +1,8 @@
 """Imitation: the motion that is optimal for a cost on the true dynamics."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from functools import reduce
 from typing import Any, Literal
 
 import casadi as ca
@@ -14,6 +15,12 @@ from ..errors import InputError, SolveError
 from ..motions import Motion
 from ..systems import Robot, System, TerminalSet
 from ..systems.integrators import MAX_STEPS, STEP_TOLERANCE, Grid
+from .collision.body import Body
+from .demands import Demands, Limits
+from .demands.findings import Findings, TooCoarse, extrapolation
+from .demands.meeting import Meeting
+from .demands.smoothness import with_jerk
+from .demands.specification import CLEARANCE, Via, within_limits
 from .drives import by_efforts, effort_limits
 from .duration import best_duration
 from .problem import Constraint, Problem, Solution, points_of
@@ -35,6 +42,8 @@ class Mimic(Motion):
         problem, solution: what was solved, on the cost's own system.
         system: the body that `states` and `controls` belong to. It is driven by torques wherever the robot
             has inertias, also if the cost's effort is an acceleration.
+        demands, findings: what more was asked of it; the collision checks, each constraint's price, and
+            what lies outside the demonstrations.
     """
 
     total_cost: float
@@ -44,11 +53,17 @@ class Mimic(Motion):
     problem: Problem
     solution: Solution
     system: System
+    demands: Demands = field(default_factory=Demands)
+    findings: Findings = field(default_factory=Findings)
 
     def to_dict(self) -> dict[str, Any]:
         """Return the evidence as plain data."""
         names = ("duration", "total_cost", "optimality_residual", "dynamics_residual", "simulation_error")
-        return {"steps": len(self.controls)} | {name: getattr(self, name) for name in names}
+        return (
+            {"steps": len(self.controls)}
+            | {name: getattr(self, name) for name in names}
+            | self.findings.to_dict()
+        )
 
     def __str__(self) -> str:
         finer = (
@@ -56,10 +71,11 @@ class Mimic(Motion):
             if self.simulation_error is None
             else f", and {self.simulation_error:.1e} against a finer simulation"
         )
-        return (
-            f"A motion of {self.duration:.4g} s in {len(self.controls)} steps, with a total cost of {self.total_cost:.6g}.\n"
-            f"Optimality residual {self.optimality_residual:.1e}; dynamics residual {self.dynamics_residual:.1e}{finer}."
-        )
+        lines = [
+            f"A motion of {self.duration:.4g} s in {len(self.controls)} steps, with a total cost of {self.total_cost:.6g}.",
+            f"Optimality residual {self.optimality_residual:.1e}; dynamics residual {self.dynamics_residual:.1e}{finer}.",
+        ]
+        return "\n".join(lines + self.findings.lines())
 
 
 def imitate(
@@ -70,6 +86,16 @@ def imitate(
     duration: float | Literal["free"] | None = None,
     robot: System | None = None,
     steps: int | None = None,
+    via: Sequence[Via] = (),
+    hand_via: Sequence[Via] = (),
+    hand_goal: ArrayLike | None = None,
+    limits: Limits | None = None,
+    floor: float | None = None,
+    spheres: Sequence[tuple[ArrayLike, float]] = (),
+    boxes: Sequence[Sequence[ArrayLike]] = (),
+    clearance: float = CLEARANCE,
+    self_collision: bool = True,
+    allow_contact: Sequence[tuple[str, str]] = (),
     requirements: Sequence[Requirement] = (),
 ) -> Mimic:
     """Solve for the motion that minimises a cost within the system's limits.
@@ -79,20 +105,52 @@ def imitate(
         duration: seconds, which stretch the cost in time, or "free" for the cheapest.
         robot: another body with the same joints.
         steps: by default the cost's, or more if the motion needs them to obey the dynamics.
+        via: (time, positions) to pass, or (time, whole state).
+        hand_via: (time, point) for the hand. A point is x, y, z in the world, and perhaps roll, pitch, yaw.
+        hand_goal: a point at which the hand ends at rest, in place of `goal`.
+        limits: tighter than the robot's.
+        floor: the height of a horizontal plane to stay above.
+        spheres, boxes: obstacles, as (centre, radius) and (centre, size) or (centre, size, roll-pitch-yaw).
+        clearance: metres to keep from the floor and obstacles.
+        self_collision: whether to check the links against each other, and keep them apart.
+        allow_contact: pairs of links that may touch.
 
     Raises:
         SolveError: if no motion was found that passes the checks.
     """
+    body = _body(cost)
     if robot is not None:
         cost = cost.on(_dressed_like(cost.system, robot))
+        body = _body(cost, shown_on=body)
     system = cost.system
     if start is None and cost.start is None:
         raise InputError("This cost has no demonstrations to take a start from. Give a start.")
-    first = _within_limits(system, cost.start if start is None else start, "start")
-    end = _ending(system, cost.goal if goal is None else goal)
+    if goal is not None and hand_goal is not None:
+        raise InputError("There is a goal for the joints and one for the hand. Give only one.")
+    first = within_limits(system, cost.start if start is None else start, "start")
+    demands = Demands.checked(
+        system, body, via=via, hand_via=hand_via, hand_goal=hand_goal, limits=limits, floor=floor, spheres=spheres,
+        boxes=boxes, clearance=clearance, self_collision=self_collision, allow_contact=allow_contact,
+    )  # fmt: skip
+    end = _ending(system, _hand_targets(cost, demands, first, cost.goal if goal is None else goal))
     if duration == "free":
-        duration = best_duration(cost, first, end, lambda *task: plan(cost, *task, steps, requirements))
-    return plan(cost, first, end, cost.duration if duration is None else float(duration), steps, requirements)
+
+        def attempt(begin: np.ndarray, finish: Any, seconds: float) -> Mimic:
+            # The demonstrations, which set the price of time, had none of these demands.
+            return plan(
+                cost, begin, finish, seconds, steps, requirements, demands if begin is first else None
+            )
+
+        seconds = best_duration(cost, first, end, attempt)
+    else:
+        seconds = cost.duration if duration is None else float(duration)
+    for waypoint in demands.waypoints:
+        if seconds > 0 and not 0 < (waypoint.time or 0) < seconds:
+            raise InputError(
+                f"The motion does not pass {waypoint.name}. Give a time between 0 and {seconds:g} s."
+            )
+    mimic = plan(cost, first, end, seconds, steps, requirements, demands)
+    return replace(mimic, findings=replace(mimic.findings, extrapolation=extrapolation(cost, mimic)))
 
 
 def plan(
@@ -102,13 +160,21 @@ def plan(
     duration: float,
     steps: int | None = None,
     requirements: Sequence[Requirement] = (),
+    demands: Demands | None = None,
 ) -> Mimic:
     """Solve one task, on a finer grid each time that the motion fails against a finer simulation."""
     grid, solution = Grid(np.array([duration]), steps or cost.steps, cost.integrator), None
+    demands = demands or Demands()
+    if any((each.time or 0) >= duration for each in demands.waypoints):
+        raise SolveError(
+            f"A motion of {duration:.3g} s ends before its last via-point. Give a longer duration."
+        )
+
+    def posed(*task: Any) -> Problem:
+        return reduce(lambda problem, requirement: requirement(problem), requirements, pose(*task))
+
     while True:
-        problem = pose(cost, grid, start, end)
-        for requirement in requirements:
-            problem = requirement(problem)
+        problem = posed(cost, grid, start, end)
         if solution is not None and solution.solved[0]:
             solution = solve(problem, points_of(solution.expansion.motion(0), grid.steps)[None])
         else:
@@ -118,15 +184,33 @@ def plan(
                 f"No motion of {duration:.3g} s was found: {solution.failure}. The goal may be out of reach; "
                 "try a longer duration, or a start and a goal nearer to those demonstrated."
             )
-        errors = np.nan_to_num(np.abs(solution.expansion.integration_errors), nan=np.inf)
-        if grid.integrator == "euler" or errors.max() <= STEP_TOLERANCE:
-            return _mimic(cost, problem, solution)
-        if steps is not None or 2 * grid.steps > min(MAX_STEPS, 16 * cost.steps):
-            raise SolveError(
-                f"With {grid.steps} steps the motion does not obey the dynamics: one step is off by "
-                f"{errors.max():.1%} of a state's spread. Use more steps or a longer duration."
-            )
+        try:
+            met = Meeting(demands, problem, solution)
+            if demands.limits and demands.limits.exceeded(met.solution.expansion.motion(0), "jerk"):
+                met = Meeting(demands, *with_jerk(cost, problem, solution, end, posed))
+            return _mimic(cost, met, demands)
+        except TooCoarse as failure:
+            if steps is not None or 2 * grid.steps > min(MAX_STEPS, 16 * cost.steps):
+                raise SolveError(
+                    f"With {grid.steps} steps {failure}. Use more steps or a longer duration."
+                ) from None
         grid = replace(grid, steps=2 * grid.steps)
+
+
+def _body(cost: Cost, shown_on: Body | None = None) -> Body | None:
+    if isinstance(cost.system, Robot) and "body" not in cost.memory:
+        cost.memory["body"] = Body(cost.system, cost.demonstrations, shown_on)
+    return cost.memory.get("body")
+
+
+def _hand_targets(cost: Cost, demands: Demands, start: np.ndarray, goal: Any) -> Any:
+    """Refuse hand targets that are out of reach. Return the goal, or for a hand goal a pose to solve for first."""
+    count = cost.system.position_count
+    for target in [each for each in demands.waypoints if each.hand] + [demands.hand_goal]:
+        if target is not None:
+            ends = [cost.goal, *(each.states[-1] for each in cost.demonstrations[:5]), start]
+            positions = target.reach(cost.system, [each[:count] for each in ends if each is not None])
+    return positions if demands.hand_goal else goal
 
 
 def pose(cost: Cost, grid: Grid, start: np.ndarray, end: np.ndarray | TerminalSet | None) -> Problem:
@@ -171,8 +255,14 @@ def _solve_task(
     return solve(problem, straight_guess(system, grid, start[None], (start if goal is None else goal)[None]))
 
 
-def _mimic(cost: Cost, problem: Problem, solution: Solution) -> Mimic:
-    moved, followed = by_efforts(problem, solution)
+def _mimic(cost: Cost, met: Meeting, demands: Demands) -> Mimic:
+    problem, solution, limits = met.problem, met.solution, demands.limits
+    error = np.nan_to_num(np.abs(solution.expansion.integration_errors), nan=np.inf).max()
+    if problem.grid.integrator != "euler" and error > STEP_TOLERANCE:
+        raise TooCoarse(
+            f"the motion does not obey the dynamics: one step is off by {error:.1%} of a state's spread"
+        )
+    moved, followed = by_efforts(problem, solution, limits.follow if limits else lambda same: same)
     grid, at, size = problem.grid, followed.expansion, moved.system.state_size
     points = np.clip(at.points[0], moved.lower[0], moved.upper[0])
     simulated = at.grid.integrator != "euler"
@@ -187,6 +277,8 @@ def _mimic(cost: Cost, problem: Problem, solution: Solution) -> Mimic:
         problem=problem,
         solution=solution,
         system=moved.system,
+        demands=demands,
+        findings=met.findings(at),
     )
 
 
@@ -196,18 +288,6 @@ def _dressed_like(learned: System, other: System) -> System:
         return other
     locked = {joint: value for joint, value in learned.locked.items() if joint in other.joints} | other.locked
     return other.replace(actuated=learned.actuated, locked=locked, drive=learned.drive)
-
-
-def _within_limits(system: System, values: ArrayLike | None, what: str) -> np.ndarray:
-    state, size = system.full_state(np.asarray(values), what), system.state_size
-    inside = np.clip(state, system.lower[:size], system.upper[:size])
-    if (outside := np.abs(state - inside) > 1e-9).any():
-        index = int(outside.argmax())
-        raise InputError(
-            f"The {what} is out of reach: {system.names[index]} is {state[index]:g}, outside its limits "
-            f"[{system.lower[index]:g}, {system.upper[index]:g}]. Choose a {what} within them."
-        )
-    return inside
 
 
 def _ending(system: System, goal: ArrayLike | TerminalSet | None) -> np.ndarray | TerminalSet | None:
@@ -221,4 +301,4 @@ def _ending(system: System, goal: ArrayLike | TerminalSet | None) -> np.ndarray 
         if np.linalg.matrix_rank(matrix) < system.state_size:
             return goal
         goal = np.linalg.solve(matrix, -offset)
-    return None if goal is None else _within_limits(system, goal, "goal")
+    return None if goal is None else within_limits(system, goal, "goal")

@@ -1,0 +1,96 @@
+"""Places that a motion must pass or end at, for the joints or for the hand."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import cast
+
+import casadi as ca
+import numpy as np
+import pinocchio as pin
+
+from ...errors import InputError, SolveError
+from ...systems import Robot, System
+from ...systems.batched import Batched
+from ...systems.taylor import Expansion
+from ..between import locate
+from ..collision.solids import in_words
+from ..conditions import Condition, Timed
+from ..detours import Detours, hand_position
+from ..problem import Constraint, Problem, Solution
+
+
+@dataclass(frozen=True, eq=False)
+class Waypoint:
+    """A target at a time, or at the end if that is None.
+
+    Attributes:
+        target: positions or a whole state; for the `hand` x, y, z, and perhaps roll, pitch and yaw.
+    """
+
+    time: float | None
+    target: np.ndarray
+    hand: bool = False
+
+    @property
+    def name(self) -> str:
+        if self.time is None:
+            return "the hand's goal"
+        return ("the hand's" if self.hand else "the") + f" via-point at {self.time:g} s"
+
+    def miss(self, system: System) -> ca.SX:
+        """Return a column that is zero where the target is met."""
+        if not self.hand:
+            return system.x[: len(self.target)] - self.target
+        gap = hand_position(system) - self.target[:3]
+        if len(self.target) == 3:
+            return gap
+        robot = cast(Robot, system)
+        rotation = robot.frame_placement(robot.x[: robot.position_count], robot.hand)[0]
+        return ca.vertcat(gap, ca.vec(rotation - pin.rpy.rpyToMatrix(self.target[3:]))[:6])
+
+    def condition(self, at: Expansion) -> Condition:
+        """Return it as a condition on motions with the system and the grid of this one."""
+        steps, shares = locate(at, np.array([at.grid.durations[0] if self.time is None else self.time]))
+        return Timed(Constraint(self.name, at.system, self.miss(at.system), 0, 0, steps.tolist()), shares)
+
+    def position_miss(self, at: Expansion) -> float:
+        positions = self if self.hand else replace(self, target=self.target[: at.system.position_count])
+        return positions.condition(at).violation(at)
+
+    def predicted_cost(self, problem: Problem, solution: Solution) -> float | None:
+        """Return what the detour tube expects it to cost, if it can tell."""
+        if self.time is None or (self.hand and len(self.target) > 3):
+            return None
+        detours = Detours(problem, solution)
+        try:
+            cost = (detours.hand_via_cost if self.hand else detours.via_cost)(self.time, self.target)
+        except SolveError:
+            return None
+        return cost if np.isfinite(cost) else None
+
+    def reach(self, system: System, seeds: Sequence[np.ndarray]) -> np.ndarray:
+        """Return joint positions within the limits that put the hand there, near the first seed that leads to any."""
+        from scipy.optimize import least_squares
+
+        count, miss = system.position_count, self.miss(system)
+        function = Batched([system.x[:count]], [miss, ca.jacobian(miss, system.x[:count])], [1])
+        low, high, nearest = system.lower[:count] - 1e-12, system.upper[:count] + 1e-12, np.inf
+        scatter = np.random.default_rng(0).standard_normal((24, count)) * np.linspace(0.1, 2, 24)[:, None]
+        for seed in [*seeds, *(seeds[0] + scatter)]:
+            positions = np.clip(seed, low, high)
+            for pull in (0.1, 1e-3, 1e-5):  # towards the seed, so that spare joints stay near it
+                positions = least_squares(
+                    lambda q, pull, near: np.append(function(q)[0], pull * (q - near)),
+                    positions,
+                    lambda q, pull, _: np.vstack([function(q)[1], pull * np.eye(count)]),
+                    (low, high),
+                    args=(pull, positions),
+                    max_nfev=40,
+                ).x
+            nearest = min(nearest, float(np.linalg.norm(function(positions)[0])))
+            if nearest < 1e-6:
+                return np.clip(positions, system.lower[:count], system.upper[:count])
+        raise InputError(
+            f"No pose within the limits puts {cast(Robot, system).hand} at {in_words(self.target)}; the nearest "
+            f"is {nearest:.2g} away. Move {self.name}."
+        )

@@ -1,0 +1,212 @@
+"""Sequential quadratic programming for one motion under `Condition`s.
+
+Each quadratic program is solved through its dual, which is as small as the set of rows that might be
+active: one Riccati sweep gives the motion's response to each of them. Like Newton's method, and unlike a
+barrier, it stays in the basin that it starts in, and it takes rows that are redundant or that come and go.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..systems.taylor import Expansion
+from .bounds import BoundedStep, solve_bounded
+from .conditions import Condition, Rows, Within
+from .problem import Problem, Solution, stationarity
+
+FEASIBLE = 1e-6
+"""The violation that is put down to rounding, in a condition's own units."""
+
+LONGEST_STEP = 3.0
+"""In spreads of the states."""
+
+MOST_ACTIVE = 2000
+
+
+@dataclass(frozen=True, eq=False)
+class _Step:
+    """A quadratic program's solution, which makes good the share `mended` of every violation."""
+
+    primal: BoundedStep
+    multipliers: np.ndarray
+    mended: float
+
+
+def sequential(
+    problem: Problem,
+    conditions: Sequence[Condition],
+    start: Expansion,
+    near: Solution | None = None,
+    iterations: int = 100,
+) -> Solution:
+    """Minimise within the problem's bounds and the conditions, which stand in for its own constraints.
+
+    With a condition that is not smooth, `solved` says only that no more progress is to be had.
+    """
+    conditions = [Within(problem), *conditions]
+    objective, size, at = problem.objective, problem.system.state_size, start
+    smooth = all(each.smooth for each in conditions)
+    costates = np.zeros(at.defects.shape) if near is None else near.costates
+    pins = np.zeros(at.points.shape) if near is None else near.multipliers * (problem.lower == problem.upper)
+    shares: list[np.ndarray] = []
+    prices, damping, last_length, stalls = np.zeros(len(conditions)), 0.0, np.inf, 0
+    failure, pushes, walls = "the solver did not converge", pins, pins
+    with np.errstate(all="ignore"):
+        for _ in range(iterations):
+            gradient, hessian = objective.gradient(at), objective.hessian(at, costates)
+            parts = [each.rows(at) for each in conditions]
+            rows = Rows(*(np.concatenate([vars(part)[name] for part in parts]) for name in vars(parts[0])))
+            held = []
+            for each, part, own in zip(conditions, parts, shares, strict=False):
+                if each.smooth and own.any():
+                    each.bend(at, own, hessian)
+                    held.append(Rows(*(values[own > 0] for values in vars(part).values())))
+            found, damping = _convex_step(problem, at, hessian, gradient, rows, held, pins, damping)
+            if found is None:
+                failure = "no motion within the limits meets the constraints"
+                break
+            step, costates, pins = found.primal.step, found.primal.costates[:, 1:], found.primal.multipliers
+            shares = np.split(found.multipliers, np.cumsum([len(part.values) for part in parts])[:-1])
+            pushes = pins + rows.force(found.multipliers, step.shape)
+            walls = pins + parts[0].force(shares[0], step.shape)
+            length = float(np.abs(step[..., :size]).max())
+            feasible = max(-rows.values.min(initial=0.0), np.abs(at.defects).max()) < FEASIBLE
+            # Rounding sets a floor under the step of an ill-conditioned problem.
+            if feasible and (length < 1e-6 or last_length / 2 < length < 3e-5):
+                failure = ""
+                break
+            needed = 1.5 * np.array([own.sum() for own in shares])
+            prices = np.maximum(needed, (needed + prices) / 2)
+            at, share = _line_search(problem, conditions, prices, at, gradient, found, smooth)
+            stalls, last_length = (stalls + 1) * (share < 0.02 or found.mended < 0.05), length
+            if not smooth and found.mended == 1 and (length < 5e-3 or stalls > 1):
+                failure = ""
+                break
+            if stalls > 6:
+                break
+            damping = max(10 * damping, 1e-2) if share < 0.1 else damping / 4 * (damping > 1e-4)
+        optimality = stationarity(at, objective.gradient(at), costates, pushes)
+        values = objective.value(at)
+    return Solution(at, costates, walls, values, optimality, np.array([not failure]), failure=failure)
+
+
+def _convex_step(
+    problem: Problem,
+    at: Expansion,
+    hessian: np.ndarray,
+    gradient: np.ndarray,
+    rows: Rows,
+    held: list[Rows],
+    pins: np.ndarray,
+    damping: float,
+) -> tuple[_Step | None, float]:
+    """Make the model convex, and solve it for as much of the violations as a step can make good."""
+    if not (np.isfinite(hessian).all() and np.isfinite(rows.values).all()):
+        return None, damping
+    fixed, below = problem.lower == problem.upper, problem.room(at.points)[0]
+    room = np.where(fixed, below, -np.inf), np.where(fixed, below, np.inf)
+    typical = np.abs(np.einsum("dkii->dki", hessian[:, :-1])).mean() + 1e-12
+    for attempt in range(16):
+        damped = hessian + damping * typical * np.eye(hessian.shape[-1])
+        loose = solve_bounded(at.jacobian, damped, gradient, at.defects, room, pins)
+        if loose.sweep.convex[0]:
+            break
+        if attempt or not held:
+            damping = max(5 * damping, 1e-3)
+            continue
+        # The cost need not be convex across active rows. Squaring them changes no step that keeps them active.
+        hessian, gradient = hessian.copy(), gradient.copy()
+        for part in held:
+            weights = 30 * typical * at.grid.steps / (np.vecdot(part.slopes, part.slopes) + 1e-12)
+            weighted = weights[:, None] * part.slopes
+            np.add.at(hessian[0], part.steps, weighted[:, :, None] * part.slopes[:, None])
+            np.add.at(gradient[0], part.steps, weighted * np.maximum(part.values, 0)[:, None])
+    else:
+        return None, damping
+    for mended in (1.0, 0.3, 0.1, 0.03, 0.01):
+        defects = mended * at.defects
+        free = solve_bounded(at.jacobian, damped, gradient, defects, room, pins, loose.sweep)
+        wanted = Rows(rows.steps, rows.values - (1 - mended) * np.minimum(rows.values, 0), rows.slopes)
+        multipliers = _multipliers(free, wanted)
+        if multipliers is None:
+            continue
+        pushed = gradient + rows.force(multipliers, gradient.shape)
+        primal = solve_bounded(at.jacobian, damped, pushed, defects, room, pins, loose.sweep)
+        modest = np.abs(primal.step[..., : at.system.state_size]).max() < 10 * LONGEST_STEP
+        if modest or at.system.is_linear or mended == 0.01:
+            return _Step(primal, multipliers, mended), damping
+    return None, damping
+
+
+def _multipliers(free: BoundedStep, rows: Rows) -> np.ndarray | None:
+    """Return the rows' multipliers, or None if no step meets them all.
+
+    With M = E H^-1 E' for the rows E, they minimise m' M m / 2 + m . (values + E free) over m >= 0.
+    """
+    from scipy.linalg import cholesky, solve_triangular
+    from scipy.optimize import nnls
+
+    unaided = rows.values + rows.change(free.step)
+    slack, multipliers = unaided, np.zeros(len(unaided))
+    chosen = np.flatnonzero(np.abs(rows.values) < FEASIBLE)[:MOST_ACTIVE]
+    for attempt in range(60):
+        broken = np.setdiff1d(np.flatnonzero(slack < -FEASIBLE / 100), chosen)
+        if not len(broken) and (attempt or not len(chosen)):
+            return multipliers if slack.min(initial=0.0) > -10 * FEASIBLE else None
+        worst = broken[np.argsort(slack[broken])]
+        chosen = np.concatenate([chosen, worst[:: len(worst) // 120 + 1]])
+        if len(chosen) > MOST_ACTIVE or len(chosen) * free.step.size > 5e7:
+            return None
+        pushes = np.zeros((*free.step.shape, len(chosen)))
+        pushes[0, rows.steps[chosen], :, np.arange(len(chosen))] = -rows.slopes[chosen]
+        responses = free.sweep.solve(pushes)[0]
+        matrix = np.vecmat(rows.slopes[chosen], responses[0, rows.steps[chosen]])
+        norms = np.sqrt(np.abs(matrix.diagonal()) + 1 / free.sweep.penalty[0, 0, 0])
+        try:
+            root = cholesky((matrix + matrix.T) / np.outer(2 * norms, norms) + 1e-9 * np.eye(len(chosen)))
+            target = solve_triangular(root, -unaided[chosen] / norms, trans="T")
+            sizes = nnls(root, target, maxiter=20 * len(chosen))[0] / norms
+        except (np.linalg.LinAlgError, RuntimeError, ValueError):
+            return None
+        slack, multipliers = unaided + rows.change(responses @ sizes), np.zeros(len(unaided))
+        multipliers[chosen] = sizes
+        # A row that only the give of the pinned ends can meet is not met.
+        if slack[chosen].min() < -1e-4 or np.abs((responses @ sizes)[free.sweep.pinned]).max() > 1e-3:
+            return None
+        chosen = chosen[(sizes > 0) | (slack[chosen] < 1e-4)]
+    return None
+
+
+def _line_search(
+    problem: Problem,
+    conditions: Sequence[Condition],
+    prices: np.ndarray,
+    at: Expansion,
+    gradient: np.ndarray,
+    found: _Step,
+    smooth: bool,
+) -> tuple[Expansion, float]:
+    """Halve the step until J plus the priced violations falls. Return the share of the trusted step taken."""
+    step, costates = found.primal.step, np.abs(found.primal.costates[:, 1:])
+    on_defects = 1.1 * costates + 0.1 * costates.mean()
+
+    def infeasibility(trial: Expansion) -> float:
+        pinned = np.where(problem.lower == problem.upper, problem.room(trial.points)[0], 0.0)
+        return float(
+            (on_defects * np.abs(trial.defects)).sum()
+            + 1.1 * np.abs(found.primal.multipliers * pinned).sum()
+            + sum(price * each.violation(trial) for price, each in zip(prices, conditions, strict=True))
+        )
+
+    before, value = infeasibility(at), problem.objective.value(at)[0]
+    slope = min(float((gradient * step).sum()) - found.mended * before, 0.0)
+    length = np.abs(step[..., : problem.system.state_size]).max()
+    longest = min(LONGEST_STEP / max(length, 1e-300), *(each.trusted(at, step) for each in conditions))
+    for share in 0.5 ** np.arange(10):
+        trial = problem.expand(at.points + share * longest * step * problem.scales)
+        change = problem.objective.value(trial)[0] + infeasibility(trial) - value - before
+        # Near the solution the merit function drowns in second-order violations; the full step is right.
+        if change <= 1e-4 * share * longest * slope or (np.isfinite(change) and smooth and length < 0.05):
+            return trial, float(share)
+    return at, 0.0
