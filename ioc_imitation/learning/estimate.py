@@ -141,8 +141,11 @@ def _measure(task: Task, cost: Cost, method: str, notes: list[str]) -> Estimate:
                 "samples": len(each.time),
                 "projection_error": float(distance),
                 "imitation_error": float(error),
+                "ends": points[[0, -1], : cost.system.state_size].tolist(),
             }
-            for each, distance, error in zip(task.demonstrations, distances, errors, strict=True)
+            for each, distance, error, points in zip(
+                task.demonstrations, distances, errors, solution.points, strict=True
+            )
         ],
         "notes": notes,
     }
