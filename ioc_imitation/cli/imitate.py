@@ -1,9 +1,21 @@
 """Solve for the motion that is optimal for a learned cost, on the true dynamics."""
 
 import argparse
+import os
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
 
+from ..errors import InputError
 from .options import add_robot_options, load_system
 from .terminal import add_json_option, check_output, numbers, report
+
+if TYPE_CHECKING:
+    from ..control import Limits
+    from ..costs import Cost
+    from ..systems import System
+
+_RATES = ("velocity", "acceleration", "jerk", "effort")
+_PASSED_ON = ("duration", "steps", "via", "hand_via", "hand_goal", "floor", "spheres", "boxes", "clearance")
 
 
 def _duration(text: str) -> float | str:
@@ -13,34 +25,130 @@ def _duration(text: str) -> float | str:
         raise argparse.ArgumentTypeError(f"{text!r} is neither a number of seconds nor 'free'") from None
 
 
+def _timed(text: str) -> tuple[float, list[float]]:
+    try:
+        time, values = text.split(":")
+        return float(time), numbers(values)
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"{text!r} is not SECONDS:NUMBERS, as in 0.5:1,-0.3") from None
+
+
+def _triples(form: str, *counts: int) -> Callable[[str], list[list[float]]]:
+    def parse(text: str) -> list[list[float]]:
+        values = numbers(text)
+        if len(values) not in counts:
+            raise argparse.ArgumentTypeError(f"{text!r} is not {form}")
+        return [values[first : first + 3] for first in range(0, len(values), 3)]
+
+    return parse
+
+
+def _links(text: str) -> list[str]:
+    if text.count(",") != 1:
+        raise argparse.ArgumentTypeError(f"{text!r} is not two links, as in forearm,base")
+    return [name.strip() for name in text.split(",")]
+
+
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("cost", metavar="cost.json")
-    parser.add_argument("-o", "--output", metavar="mimic.csv", required=True)
-    add_json_option(parser)
-    add = parser.add_argument_group("task", "The defaults are the first demonstration's.").add_argument
-    add(
-        "--start",
-        type=numbers,
-        metavar="X,...",
-        help="positions at rest, or a whole state; write --start=-1,0",
+    parser.add_argument(
+        "-o", "--output", metavar="mimic.csv", required=True, help="a table, or .yaml or .mcap for ROS 2"
     )
+    parser.add_argument("--scene", metavar="scene.html", help="also write a page that plays the motion")
+    add_json_option(parser)
+    add = parser.add_argument_group(
+        "task", "The defaults are the first demonstration's. Before a minus sign write =, as in --start=-1,0."
+    ).add_argument
+    add("--start", type=numbers, metavar="X,...", help="positions at rest, or a whole state")
     add("--goal", type=numbers, metavar="X,...", help="likewise")
+    add("--hand-goal", type=numbers, metavar="X,Y,Z", help="where the hand ends; roll,pitch,yaw may follow")
     add("--duration", type=_duration, metavar="S", help="seconds, which rescale the motion, or 'free'")
     add("--robot", metavar="ROBOT", help="another body with the same joints")
     add("--steps", type=int, metavar="N", help="time steps (default: the cost's, or more if needed)")
+
+    add = parser.add_argument_group("constraints", "Points are in the URDF's root frame, in m.").add_argument
+
+    def repeatable(option: str, parse: Callable[[str], Any], form: str, text: str, **more: Any) -> None:
+        add(option, type=parse, action="append", metavar=form, help=f"{text}; repeatable", **more)
+
+    repeatable("--via", _timed, "T:POSITIONS", "positions to pass at a time")
+    repeatable("--hand-via", _timed, "T:X,Y,Z", "a point for the hand to pass")
+    add("--limits", metavar="joint_limits.yaml", help="tighter limits, in MoveIt's format")
+    for kind in _RATES:
+        add(f"--max-{kind}", type=float, metavar="SIZE", help="one limit for every joint")
+    add("--floor", type=float, metavar="Z", help="a height to stay above")
+    sphere, box = "X,Y,Z,RADIUS", "X,Y,Z,SX,SY,SZ[,ROLL,PITCH,YAW]"
+    repeatable("--sphere", _triples(sphere, 4), sphere, "an obstacle", dest="spheres")
+    repeatable(
+        "--box",
+        _triples(box, 6, 9),
+        "X,Y,Z,SX,SY,SZ",
+        "centre, sides; roll,pitch,yaw may follow",
+        dest="boxes",
+    )
+    add("--clearance", type=float, metavar="M", help="from the floor and obstacles (default: 0.01)")
+    repeatable("--allow-contact", _links, "LINK,LINK", "two links that may touch")
+    add("--no-self-collision", action="store_true", help="do not check the links against each other")
     add_robot_options(parser)
 
 
 def run(arguments: argparse.Namespace) -> None:
     from ..control import imitate
     from ..costs import Cost
+    from ..files import replacing
     from ..formats import write_motion
 
-    check_output(arguments.output, [arguments.cost, arguments.robot])
+    output, scene = arguments.output, arguments.scene
+    for path in filter(None, [output, scene]):
+        check_output(path, [arguments.cost, arguments.robot, arguments.limits])
+    if scene and (
+        not scene.lower().endswith((".html", ".htm")) or os.path.abspath(scene) == os.path.abspath(output)
+    ):
+        raise InputError(
+            f"The scene is a web page of its own, and {scene} is not named as one. Use scene.html."
+        )
     cost = Cost.load(arguments.cost)
-    body = arguments.robot and load_system(arguments.robot, arguments)
     mimic = imitate(
-        cost, arguments.start, arguments.goal, duration=arguments.duration, robot=body, steps=arguments.steps
+        cost,
+        arguments.start,
+        arguments.goal,
+        robot=_body(cost, arguments),
+        limits=_limits(arguments),
+        self_collision=not arguments.no_self_collision,
+        allow_contact=arguments.allow_contact or (),
+        **{name: value for name in _PASSED_ON if (value := getattr(arguments, name)) is not None},
     )
-    write_motion(arguments.output, mimic.system, mimic)
-    report(arguments, mimic.to_dict(), f"{mimic}\nWrote {arguments.output}.")
+    if scene:
+        from ..viewer.mimics import mimic_html
+
+        with replacing(scene) as scratch:  # so that both files are written, or neither
+            scratch.write_text(mimic_html(cost, mimic), encoding="utf-8")
+            write_motion(output, mimic.system, mimic)
+    else:
+        write_motion(output, mimic.system, mimic)
+    report(arguments, mimic.to_dict(), f"{mimic}\nWrote {output}{f' and {scene}' if scene else ''}.")
+
+
+def _body(cost: "Cost", arguments: argparse.Namespace) -> "System | None":
+    from ..systems import Robot
+
+    if arguments.robot:
+        return load_system(arguments.robot, arguments)
+    for name in ("actuated", "lock", "xacro_arg", "package_path"):
+        if getattr(arguments, name):
+            raise InputError(f"--{name.replace('_', '-')} says how to read a robot's file. Give --robot too.")
+    if arguments.hand and isinstance(cost.system, Robot):
+        return cost.system.replace(hand=arguments.hand)
+    return None
+
+
+def _limits(arguments: argparse.Namespace) -> "list[Limits]":
+    from ..control import Limits
+
+    sizes = {kind: size for kind in _RATES if (size := getattr(arguments, f"max_{kind}")) is not None}
+    limits = [Limits(**sizes)] if sizes else []
+    if arguments.limits:
+        from ..formats.joint_limits import read_limits
+
+        limits.append(read_limits(arguments.limits))
+    return limits

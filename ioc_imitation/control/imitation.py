@@ -89,7 +89,7 @@ def imitate(
     via: Sequence[Via] = (),
     hand_via: Sequence[Via] = (),
     hand_goal: ArrayLike | None = None,
-    limits: Limits | None = None,
+    limits: Limits | Sequence[Limits] | None = None,
     floor: float | None = None,
     spheres: Sequence[tuple[ArrayLike, float]] = (),
     boxes: Sequence[Sequence[ArrayLike]] = (),
@@ -108,7 +108,7 @@ def imitate(
         via: (time, positions) to pass, or (time, whole state).
         hand_via: (time, point) for the hand. A point is x, y, z in the world, and perhaps roll, pitch, yaw.
         hand_goal: a point at which the hand ends at rest, in place of `goal`.
-        limits: tighter than the robot's.
+        limits: tighter than the robot's; of several, the tightest count.
         floor: the height of a horizontal plane to stay above.
         spheres, boxes: obstacles, as (centre, radius) and (centre, size) or (centre, size, roll-pitch-yaw).
         clearance: metres to keep from the floor and obstacles.

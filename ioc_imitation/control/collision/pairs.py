@@ -8,7 +8,7 @@ import pinocchio as pin
 
 from ...systems import Robot
 from ...systems.newton_euler import joint_axes
-from .solids import Solid
+from .solids import FLOOR, Solid
 
 _CHUNK = 50_000
 
@@ -104,7 +104,7 @@ class Pairs:
             pair, own = pairs[query], placed[poses[query]]
             result[query] = distance = self._between(pair, own)
             one, other = self.members[pair]
-            hollow = (one.mesh is not None or other.mesh is not None) and other.name != "the floor"
+            hollow = (one.mesh is not None or other.mesh is not None) and other.name != FLOOR
             if hollow and distance < doubted[query]:
                 result[query] = max(distance, self._between(pair, own, triangles=True))
         return result

@@ -21,6 +21,7 @@ MAX_MESH_BYTES = 100_000_000
 STAND_IN_RADIUS = 0.06
 """Of the rods that stand in for absent geometry, as a share of the robot's length."""
 
+FLOOR = "the floor"
 _FAR = 1e4
 
 
@@ -87,7 +88,7 @@ def box(centre: ArrayLike, size: ArrayLike, angles: ArrayLike = (0, 0, 0)) -> So
 def floor(height: float) -> Solid:
     level = finite(height, 1, "floor's height")[0]
     shape = coal.Halfspace(np.array([0.0, 0.0, 1.0]), level)
-    return replace(_primitive("the floor", shape, np.full(3, _FAR)), centre=np.array([0, 0, level - _FAR]))
+    return replace(_primitive(FLOOR, shape, np.full(3, _FAR)), centre=np.array([0, 0, level - _FAR]))
 
 
 def link_solids(robot: Robot, source: str, links: set[str] | None = None) -> tuple[list[Solid], set[str]]:

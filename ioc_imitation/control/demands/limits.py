@@ -1,6 +1,6 @@
 """Limits that are tighter than the robot's own."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import cast
 
@@ -34,8 +34,8 @@ class Limits:
     jerk: Magnitudes = field(default_factory=dict)
     effort: Magnitudes = field(default_factory=dict)
 
-    def of(self, robot: Robot) -> "JointBounds":
-        """Check the limits against a robot. Other joints may be named only if none of its own is missing."""
+    def by_signal(self, robot: Robot) -> dict[str, tuple[float, float]]:
+        """Return the limits of a robot. Other joints may be named only if none of its own is missing."""
         given = {kind: getattr(self, kind) for kind in RATES}
         named = {*self.position}.union(*(each for each in given.values() if isinstance(each, Mapping)))
         if (unknown := sorted(named - robot.parents.keys())) and not named >= {*robot.joints}:
@@ -51,10 +51,7 @@ class Limits:
                 size = sizes.get(joint) if isinstance(sizes, Mapping) else sizes
                 if size is not None and size != np.inf and (kind != "effort" or robot.has_inertia):
                     bounds[f"{joint}.{kind}"] = (-size, size)
-        for name, (low, high) in bounds.items():
-            if not low < high:
-                raise InputError(f"The limits of {name}, [{low:g}, {high:g}], leave no room. Correct them.")
-        return JointBounds(robot.joints, bounds)
+        return bounds
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,6 +60,17 @@ class JointBounds:
 
     joints: tuple[str, ...]
     bounds: Mapping[str, tuple[float, float]]
+
+    @classmethod
+    def of(cls, robot: Robot, several: Sequence[Limits]) -> "JointBounds":
+        own = dict(zip(robot.state_names, zip(robot.lower, robot.upper, strict=True), strict=False))
+        bounds: dict[str, tuple[float, float]] = {}
+        for name, (low, high) in (item for limits in several for item in limits.by_signal(robot).items()):
+            lowest, highest = bounds.get(name) or own.get(name, (-np.inf, np.inf))
+            bounds[name] = max(low, lowest), min(high, highest)
+            if not bounds[name][0] < bounds[name][1]:
+                raise InputError(f"The limits of {name}, [{low:g}, {high:g}], leave no room. Correct them.")
+        return cls(robot.joints, bounds)
 
     def tighten(self, problem: Problem) -> Problem:
         """Bound the coordinates of the problem's own system."""

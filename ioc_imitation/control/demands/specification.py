@@ -49,7 +49,7 @@ class Demands:
         via: Sequence[Via],
         hand_via: Sequence[Via],
         hand_goal: ArrayLike | None,
-        limits: Limits | None,
+        limits: Limits | Sequence[Limits] | None,
         floor: float | None,
         spheres: Sequence[Sequence[Any]],
         boxes: Sequence[Sequence[Any]],
@@ -72,9 +72,10 @@ class Demands:
             )
         if not 0 <= clearance < np.inf:
             raise InputError(f"The clearance is {clearance:g} m. Give a distance of 0 or more.")
-        if limits is not None and not isinstance(limits, Limits):
+        several: Any = limits if isinstance(limits, list | tuple) else [limits] * (limits is not None)
+        if not all(isinstance(each, Limits) for each in several):
             raise InputError("Give `limits` as a `Limits`; `read_limits` makes one from a file.")
-        bounds = limits.of(system) if limits and isinstance(system, Robot) else None
+        bounds = JointBounds.of(system, several) if several and isinstance(system, Robot) else None
         waypoints.sort(key=lambda each: each.time or 0.0)
         return cls(tuple(waypoints), goal, bounds, tuple(obstacles), clearance, body, self_collision, allowed)
 

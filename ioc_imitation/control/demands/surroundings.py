@@ -9,7 +9,7 @@ from ...systems.taylor import Expansion
 from ..collision.avoidance import Apart
 from ..collision.body import Body, Links, links_of
 from ..collision.pairs import Pairs
-from ..collision.solids import Solid
+from ..collision.solids import FLOOR, Solid
 from ..collision.sweeping import breaches, positions_at
 from .findings import Check, TooCoarse
 
@@ -40,7 +40,7 @@ class Surroundings:
     def add_obstacle(self, obstacle: Solid, clearance: float, end: np.ndarray) -> None:
         """Pair it with every moving link, except a first link that stands in the floor however it turns."""
         robot, members = self._body.robot, [(solid, obstacle) for solid in self._body.outline]
-        if obstacle.name == "the floor":
+        if obstacle.name == FLOOR:
             heights = Pairs(robot, members).table(self._body.random_poses[:10], np.inf)
             planted = (np.ptp(heights, axis=0) < 1e-6) & [
                 not robot.model.parents[one.joint] for one, _ in members

@@ -104,6 +104,8 @@ class Controller:
         self._bandwidth = observer if self._robot and self._robot.actuated == self._robot.joints else 0.0
         self._compile()
         self._limit(torque_rate)
+        if replan and not self._reference.holds:
+            raise InputError("Re-planning needs a plan that ends where it can be held. Leave out `replan`.")
         self._period = np.inf if replan is None else 1 / replan
         self._replanner = None if replan is None else Replanner(self._reference, horizon, self._period)
         self.reset()

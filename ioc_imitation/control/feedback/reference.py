@@ -1,6 +1,6 @@
 """A plan, the rest that follows it, and the quadratic model of its cost that both are defended by."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 import casadi as ca
@@ -10,6 +10,8 @@ from ...systems import System
 from ...systems.integrators import Grid
 from ...systems.taylor import Expansion
 from ..between import cubics
+from ..bounds import solve_bounded
+from ..problem import Problem
 from ..riccati import Riccati
 
 if TYPE_CHECKING:
@@ -18,6 +20,9 @@ if TYPE_CHECKING:
 DECAY, UNDERACTUATED_DECAY = 10.0, 0.5
 """The least rate, in 1/s, at which errors die away at rest. Asking much of a passive joint takes torques that
 saturate, which shrinks the region that it can be caught from."""
+
+NEARLY_AT_REST = 0.5
+"""In spreads of the states."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,26 +58,23 @@ class Reference:
     def __init__(self, mimic: "Mimic", decay: float | None, *, firm: bool) -> None:
         problem, at = mimic.problem, mimic.solution.expansion
         self.system, self.scales, self.integrator = problem.system, problem.scales, problem.grid.integrator
-        self.steps, self.step, size = (
-            problem.grid.steps,
-            float(problem.grid.step[0, 0]),
-            self.system.state_size,
-        )
+        self.steps, self.step = problem.grid.steps, float(problem.grid.step[0, 0])
         self.lower, self.upper = problem.lower[0, 1], problem.upper[0, 1]
-        if decay is None:
-            passive = self.system.control_size < self.system.position_count
-            decay = UNDERACTUATED_DECAY if passive else min(DECAY, 0.3 / self.step)
+        size, passive = self.system.state_size, self.system.control_size < self.system.position_count
+        decay = decay or (UNDERACTUATED_DECAY if passive else min(DECAY, 0.3 / self.step))
         self.hessians = _convex(problem.objective.hessian(at, None)[0])
-        self.points, ending = at.points[0].copy(), self.hessians[-1, :size, :size].copy()
-        self.points[-1, size:], self.hessians[-1] = self.points[-2, size:], self.hessians[-2]
-        rest = _equilibrium(self.system, self.points[-1], self.scales, mimic.duration)
+        ending, gain = self.hessians[-1, :size, :size].copy(), np.zeros((self.system.control_size, size))
+        self.hessians[-1] = self.hessians[-2]
+        last = np.append(at.points[0, -1, :size], at.points[0, -2, size:])
+        rest = _rest(self.system, last, self.scales, mimic.duration)
         held = None if rest is None else self._holding(rest, np.exp(decay * self.step))
-        self.holds, gain = held is not None, np.zeros((self.system.control_size, size))
-        if held is not None:
-            self.points[-1], (ending, gain) = rest, held
-            stiffer = 2 * decay * self.step * ending
-            self.hessians[slice(None) if firm else -1, :size, :size] += stiffer
-        self.jump = (self.points[-1] - at.points[0, -1])[:size]
+        self.holds = held is not None
+        if rest is not None and held is not None:
+            last, (ending, gain) = rest, held
+            self.hessians[slice(None) if firm else -1, :size, :size] += 2 * decay * self.step * ending
+            at = self._landing(problem, at, rest) if passive else at
+        self.points = np.vstack([at.points[0, :-1], last])
+        self.jump = (last - at.points[0, -1])[:size]
         stages = self.hessians.copy()
         stages[-1, :size, :size] = ending
         sweep = Riccati(at.jacobian, stages[None], np.zeros(at.points.shape, bool))
@@ -93,6 +95,29 @@ class Reference:
         """Expand the dynamics along points that are one of the plan's steps apart."""
         grid = Grid(np.array([self.step * (len(points) - 1)]), len(points) - 1, self.integrator)
         return Expansion(self.system, grid, points[None], self.scales)
+
+    def _landing(self, problem: Problem, plan: Expansion, rest: np.ndarray) -> Expansion:
+        """Bend a plan that ends near the rest to end in it.
+
+        A real swing-up ends swaying, and a passive joint cannot be caught from a sway after the fact.
+        """
+        size, at, hessians = self.system.state_size, plan, self.hessians[None]
+        if np.abs((rest - plan.points[0, -1]) / self.scales)[:size].max() > NEARLY_AT_REST:
+            return plan
+        lower, upper = problem.lower.copy(), problem.upper.copy()
+        lower[0, -1, :size] = upper[0, -1, :size] = rest[:size]
+        landed, multipliers = replace(problem, lower=lower, upper=upper), np.zeros(lower.shape)
+        for _ in range(10):
+            gradient = np.matvec(hessians, (at.points - plan.points) / self.scales)
+            found = solve_bounded(
+                at.jacobian, hessians, gradient, at.defects, landed.room(at.points), multipliers
+            )
+            at, multipliers = problem.expand(at.points + found.step * self.scales), found.multipliers
+            if not (found.settled[0] and np.isfinite(at.defects).all()):
+                break
+            if np.abs(at.defects).max() < 1e-6 and np.abs(at.points[0, -1] - rest)[:size].max() < 1e-4:
+                return at
+        return plan
 
     def _holding(self, rest: np.ndarray, growth: float) -> tuple[np.ndarray, np.ndarray] | None:
         """Return P and K of the regulator at rest. Stabilising dynamics that grow faster gives the decay."""
@@ -118,18 +143,28 @@ def _convex(hessians: np.ndarray) -> np.ndarray:
     return (vectors * np.maximum(values, least)[:, None]) @ vectors.mT
 
 
-def _equilibrium(system: System, point: np.ndarray, scales: np.ndarray, time: float) -> np.ndarray | None:
-    """Return a point within the limits where f = 0, changing the positions as little as can be."""
+def _rest(system: System, end: np.ndarray, scales: np.ndarray, time: float) -> np.ndarray | None:
+    """Return the rest nearest in position to a plan's end, or one that takes no effort if that is about as near."""
     if ca.depends_on(system.rate, system.t):
         return None
-    freedom = scales * np.where(np.arange(len(scales)) < system.position_count, 1e-4, 1.0)
-    point, count = point.copy(), system.position_count
-    point[count : system.state_size] = 0.0
+    count, size, order = system.position_count, system.state_size, np.arange(len(scales))
+    still = np.where((count <= order) & (order < size), 0.0, end)
+    nearest = _equilibrium(system, still, scales * np.where(order < count, 1e-4, 1.0), time)
+    if nearest is None or system.control_size >= count:
+        return nearest
+    idle = _equilibrium(system, still * (order < size), scales * (order < size), time)
+    distances = [np.linalg.norm((each - end)[:count]) if each is not None else np.inf for each in (idle, nearest)]
+    return idle if distances[0] < 2 * distances[1] else nearest
+
+
+def _equilibrium(system: System, point: np.ndarray, freedom: np.ndarray, time: float) -> np.ndarray | None:
+    """Return a point within the limits where f = 0, by Newton steps that are least in units of `freedom`."""
+    point = point.copy()
     for _ in range(20):
         rate, slopes = (part[0] for part in system.linearize(point[None], np.array([time])))
         if not np.isfinite(slopes).all():
             break
-        if np.abs(rate * time / scales[: system.state_size]).max() < 1e-8:
+        if np.abs(rate).max() < 1e-8:
             return point if ((system.lower - 1e-6 <= point) & (point <= system.upper + 1e-6)).all() else None
         point -= freedom * np.linalg.lstsq(slopes * freedom, rate)[0]
     return None
