@@ -47,14 +47,16 @@ def best_duration(cost: Cost, start: np.ndarray, end: Any, plan: Planner) -> flo
         totals |= {index: total(durations[index]) for index in around if index not in totals}
         best = min(around, key=totals.__getitem__)
         if best == place:
-            ceiling = totals[place] + 1e3 * abs(totals[place]) + 1
-            bounds, options = (durations[place - 1], durations[place + 1]), {"xatol": 1e-4 * durations[place]}
-            found = minimize_scalar(
-                lambda t: min(total(t), ceiling), bounds=bounds, method="bounded", options=options
-            )
-            return float(found.x if found.fun <= totals[place] else durations[place])
+            break
         place = best
-    raise SolveError(
-        f"No duration between {durations[0]:.3g} and {durations[-1]:.3g} s is cheapest: the cost keeps falling "
-        f"as the motion gets {'longer' if place else 'shorter'}, or the goal is out of reach. Give a duration."
+    else:
+        raise SolveError(
+            f"No duration between {durations[0]:.3g} and {durations[-1]:.3g} s is cheapest: the cost keeps falling "
+            f"as the motion gets {'longer' if place else 'shorter'}, or the goal is out of reach. Give a duration."
+        )
+    ceiling = totals[place] + 1e3 * abs(totals[place]) + 1
+    bounds, options = (durations[place - 1], durations[place + 1]), {"xatol": 1e-4 * durations[place]}
+    found = minimize_scalar(
+        lambda t: min(total(t), ceiling), bounds=bounds, method="bounded", options=options
     )
+    return float(found.x if found.fun <= totals[place] else durations[place])

@@ -128,14 +128,28 @@ def _line_search(
     slope = np.minimum((gradient * found.step).sum((1, 2)) - before, 0)
     length = np.abs(found.step[..., : problem.system.state_size]).max((1, 2))
     share = moving * (1.0 if problem.system.is_linear else np.minimum(1.0, 3 / np.maximum(length, 1e-300)))
-    for attempt in range(12):
-        step = np.where(share[:, None, None] > 0, share[:, None, None] * found.step, 0.0)
-        trial = problem.expand(expansion.points + step * problem.scales)
+
+    def attempt(step: np.ndarray) -> tuple[Expansion, np.ndarray, np.ndarray]:
+        trial = problem.expand(
+            expansion.points + np.where(share[:, None, None] > 0, step, 0.0) * problem.scales
+        )
         trial_values = problem.objective.value(trial)
         change = trial_values + infeasibility(trial) - values - before
         # Near the solution the merit function drowns in rounding and in second-order defects; Newton is right.
-        accepted = (change <= 1e-4 * share * slope) | (np.isfinite(change) & (length < 0.02) & (share == 1))
-        if (accepted | (share == 0)).all():
+        near = np.isfinite(change) & (length < 0.02) & (share == 1)
+        return trial, trial_values, (change <= 1e-4 * share * slope) | near | (share == 0)
+
+    for halvings in range(12):
+        step = share[:, None, None] * found.step
+        trial, trial_values, accepted = attempt(step)
+        if not accepted.all() and halvings < 3:
+            # Curved dynamics make a good step look bad. Take out the defects that it did not foresee.
+            unforeseen = np.nan_to_num(trial.defects - (1 - share[:, None, None]) * expansion.defects)
+            correction = found.sweep.solve(np.zeros((*step.shape, 1)), unforeseen[..., None])[0][..., 0]
+            trial, trial_values, accepted = attempt(
+                np.where(accepted[:, None, None], step, step + correction)
+            )
+        if accepted.all():
             break
-        share = np.where(accepted, share, share / 2 if attempt < 10 else 0.0)
+        share = np.where(accepted, share, share / 2 if halvings < 10 else 0.0)
     return trial, trial_values, share

@@ -9,6 +9,7 @@ The unknowns theta are the logarithms of the positive weights, and each other we
 which makes a linear weight minus its reference, and a coupling a correlation.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -25,7 +26,7 @@ from ..systems.taylor import Expansion
 from .roles import Roles
 
 # The prior's standard deviations, in theta.
-WITHIN_KIND, BETWEEN_KINDS, CORRELATION, REFERENCE = 1 / 3, 2.0, 0.5, 100.0
+WITHIN_KIND, BETWEEN_KINDS, CORRELATION, REFERENCE = 1 / 3, 2.0, 0.5, 1e3
 
 SMOOTH_SAMPLES = 20
 """A misfit that is not white noise counts as this many independent samples a coordinate and demonstration."""
@@ -60,7 +61,9 @@ class Bilevel:
         start: motions that obey the dynamics, as near the samples as can be.
         noise: the scaled variance of white noise in the samples, shape (D, n_z).
         independent: how many demonstrations' worth of evidence a smooth misfit is; by default all.
-        rivals: rows r for which r . w must stay positive.
+            With none, only the references are refined.
+        admissible: tells which weights may be stepped to.
+        least_error: the scaled misfit below which no kind of record is trusted more for being fitted better.
     """
 
     def __init__(
@@ -72,14 +75,17 @@ class Bilevel:
         *,
         free_end: bool,
         independent: float | None = None,
-        rivals: np.ndarray | None = None,
+        admissible: Callable[[np.ndarray], bool] | None = None,
+        least_error: float = LEAST_ERROR,
     ) -> None:
         self.features, self.start, self.samples, self.free_end = features, start, samples, free_end
         system, recorded = start.system, samples.counts > 0
         self.roles, self._groups = Roles.of(features), kinds(system, system.names)
-        self._rivals = np.zeros((0, features.size)) if rivals is None else rivals
+        self._admissible = admissible
+        self._least_error = least_error
         self._noise = pooled(noise, self._groups, recorded)
-        self._smooth_samples = SMOOTH_SAMPLES * (1.0 if independent is None else independent / len(noise))
+        self._smooth_samples = SMOOTH_SAMPLES * (independent / len(noise) if independent else 1.0)
+        self._frozen = independent == 0
         # The ends may move as far as they are uncertain, so that they cannot absorb a misfit of the cost.
         size, count = system.state_size, system.position_count
         variances = (self._noise + pooled(samples.mean_squares(start), self._groups, recorded))[:size] + 1e-10
@@ -114,6 +120,8 @@ class Bilevel:
         Likeness has Student's tails, so that weights which are plainly unequal are let go.
         """
         roles = self.roles
+        if self._frozen:
+            return np.diag(np.where(roles.linear, REFERENCE**-2, 1e10)), first
         same = (roles.groups[:, None] == roles.groups) & roles.positive
         members = np.maximum(same.sum(1, keepdims=True), 1)
         mean = same / members
@@ -128,7 +136,7 @@ class Bilevel:
         counts = np.maximum(self.samples.counts, 1)
         misfit = pooled(mean_squares, self._groups, self.samples.counts > 0)
         white = np.minimum(self._noise, misfit)
-        smooth = (misfit - white + LEAST_ERROR**2) / np.minimum(self._smooth_samples, counts)
+        smooth = (misfit - white + self._least_error**2) / np.minimum(self._smooth_samples, counts)
         return Tracking(self.samples, (self.samples.counts > 0) / (white / counts + smooth))
 
     def _end_shifts(self, at: Expansion) -> np.ndarray:
@@ -145,7 +153,7 @@ class Bilevel:
         pushes[..., :count] = self.features.gradients(at) @ slopes
         for place, node in enumerate(self._nodes):
             pushes[:, node, :size, count + place * size : count + (place + 1) * size] = (
-                -sweep.penalty * np.eye(size)
+                -sweep.penalty * np.eye(size) * sweep.pinned[:, node, :size, None]
             )
         with np.errstate(all="ignore"):
             tangents = np.nan_to_num(sweep.solve(pushes)[0], copy=False, posinf=0, neginf=0)
@@ -156,6 +164,16 @@ class Bilevel:
         gradients[:, count:] += self._end_precisions * self._end_shifts(at)
         return _Model(tangents, hessians, gradients, count)
 
+    def _first_solution(self, problem: Problem, patient: bool) -> Solution:
+        on_a_bound = (np.minimum(*np.abs(problem.room(self.start.points))) < 1e-2)[:, 1:-1].any()
+        solver = solve if patient or on_a_bound else newton
+        solution = solver(problem, self.start, iterations=100 if patient else 25)
+        if not solution.solved.all():
+            raise SolveError(
+                "The estimated cost has no optimum near the demonstrations. Try a richer family."
+            )
+        return solution
+
     def refine(
         self,
         weights: np.ndarray,
@@ -163,22 +181,18 @@ class Bilevel:
         resume: Refined | None = None,
         iterations: int = 30,
         tolerance: float = 1e-3,
-        patience: int = 25,
+        patient: bool = False,
     ) -> Refined:
         """Descend from these weights until a step promises less than `tolerance` of the misfit.
 
         Args:
             resume: where an earlier descent from the same weights stopped.
-            patience: the Newton iterations that the first solve may take.
+            patient: whether to follow the first solve however far from the samples it goes.
         """
         first = self.theta(weights)
         theta = first if resume is None else resume.theta
         problem = self.problem(self.weights(theta)[0], (resume.solution if resume else self.start).points)
-        solution = resume.solution if resume else solve(problem, self.start, iterations=patience)
-        if not solution.solved.all():
-            raise SolveError(
-                f"The estimated cost cannot be solved for: {solution.failure}. Try another family."
-            )
+        solution = resume.solution if resume else self._first_solution(problem, patient)
 
         def total(theta: np.ndarray, at: Expansion) -> float:
             ends = np.sum(self._end_precisions * self._end_shifts(at) ** 2)
@@ -199,7 +213,9 @@ class Bilevel:
                     break
                 step, gain = change[0, : len(theta)], -1.0
                 trial_weights = self.weights(theta + step)[0]
-                if self.roles.convex(trial_weights) and (self._rivals @ trial_weights > 0).all():
+                if self.roles.convex(trial_weights) and (
+                    not self._admissible or self._admissible(trial_weights)
+                ):
                     guess = solution.points + np.matvec(model.tangents, change[:, None]) * problem.scales
                     trial_problem = self.problem(trial_weights, guess)
                     trial = newton(trial_problem, guess, solution, iterations=10)

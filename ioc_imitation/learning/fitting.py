@@ -1,7 +1,8 @@
 """Fitting one family: the triangle program, then the refinement, then the search for a cheaper rival."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -9,8 +10,7 @@ from ..control.solve import solve, straight_guess
 from ..costs import Features
 from ..costs.families import Family
 from ..errors import InputError, SolveError
-from ..estimators.refinement import Bilevel, Refined
-from ..estimators.roles import Roles
+from ..estimators.refinement import LEAST_ERROR, Bilevel, Refined
 from ..estimators.triangle import Program, Pull, TriangleResult
 from ..estimators.triangle.structured import solve_structured
 from ..systems.taylor import Expansion
@@ -20,6 +20,16 @@ SOLVERS = ("structured", "conic")
 
 ROUGH = 0.03
 """While families are compared, refinement stops once a step promises less than this share of the misfit."""
+
+CURVE_ERROR = 5e-3
+"""A spline only approximates a reference. Were positions trusted below this share of their spread, it
+would follow them at the price of ringing torques."""
+
+CONVEXITY_MARGINS = (3.0, 1.5)
+"""The multiples of the dynamics' curvature under which a cost about a free reference is asked to stay convex."""
+
+FAR = 1.0
+"""An optimum this many spreads from the demonstrations, RMS, is beyond what their expansion describes."""
 
 Rival = tuple[int, Expansion]
 """A demonstration's number, and a motion between its ends that must cost more."""
@@ -57,9 +67,25 @@ class Fit:
         return replace(self, refined=self.bilevel.refine(self.convex.weights, resume=self.refined))
 
 
-def evidence_in(task: Task, family: Family) -> float:
+def evidence_in(task: Task, family: Family) -> int:
     """Return how many demonstrations speak about the weights: a free reference uses one of them up."""
-    return max(len(task.demonstrations) - family.follows_a_curve, 1e-3)
+    return len(task.demonstrations) - family.follows_a_curve
+
+
+def guard(program: Program, family: Family) -> tuple[Program, Pull]:
+    """Return the program to solve, and its pull.
+
+    About a free reference the demonstrations say little about stiffness, and a cost that is only just
+    convex sends a motion from a nearby start far away. There the pull is firm, towards the softest cost that
+    beats the rivals and stays convex under a multiple of the dynamics' curvature, and the program keeps that margin.
+    """
+    pull = replace(Pull.of(program), firmness=50.0) if family.follows_a_curve else Pull.of(program)
+    for margin in CONVEXITY_MARGINS if family.follows_a_curve and program.curvature is not None else ():
+        guarded = program.with_curvature(margin)
+        for softness in 0.5 ** np.arange(9):
+            if guarded.admits(replace(pull, softness=softness).plainest):
+                return guarded, replace(pull, softness=softness / 2 ** len(program.rivals))
+    return program, pull
 
 
 def fit(
@@ -73,8 +99,8 @@ def fit(
 ) -> Fit:
     """Fit a family, or other features in its name.
 
-    If no cost of it has the demonstrations as minima this fails, unless `insist` asks for the weights for
-    which they are most nearly stationary.
+    Where the demonstrations are nearly stationary for a cost of it but no minima, or no safe ones, this
+    fails, unless `insist` asks for weights all the same.
     """
     if solver not in SOLVERS:
         raise InputError(f"There is no solver {solver!r}. Choose from: {', '.join(SOLVERS)}.")
@@ -84,43 +110,58 @@ def fit(
         evidence_in(task, family),
     )
     at = projection.expansion
-    pull = Pull.of(Roles.of(features), float(at.grid.durations.mean()), family.reference.size)
+    # The program only starts the refinement. About a free reference its optimum is flat and slow to reach.
+    solve_program: Callable[[Program, Pull, float], TriangleResult] = partial(
+        solve_structured, tolerance=0.1 if family.follows_a_curve else 0.01
+    )
+    if solver == "conic":
+        from ..estimators.triangle.conic import solve_conic
+
+        solve_program = solve_conic
+    program = Program(features, at, free_end=task.free_end)
+    for rival in rivals:
+        program.add_rival(*rival)
     # The less the demonstrations say about the weights, the more of the misfit the pull is worth.
-    share = 1 / ((3 if family.follows_a_curve else 30) * independent + 0.1)
-
-    def estimate(second_order: bool) -> tuple[TriangleResult, Bilevel]:
-        program = Program(features, at, free_end=task.free_end, second_order=second_order)
-        for rival in rivals:
-            program.add_rival(*rival)
-        bilevel = Bilevel(
-            features,
-            at,
-            projection.samples,
-            projection.noise,
-            free_end=task.free_end,
-            independent=independent,
-            rivals=program.rivals,
+    share = 1 / (3 * max(independent, 1) if family.follows_a_curve else 30 * independent)
+    guarded, pull = guard(program, family)
+    if family.follows_a_curve and guarded is program and program.curvature is not None and not insist:
+        raise SolveError(
+            "No cost of this family is safely convex about the demonstrations. Try a richer family."
         )
-        if solver == "conic":
-            from ..estimators.triangle.conic import solve_conic
-
-            return solve_conic(program, pull, share), bilevel
-        return solve_structured(program, pull, share), bilevel
-
+    bilevel = Bilevel(
+        features,
+        at,
+        projection.samples,
+        projection.noise,
+        free_end=task.free_end,
+        independent=independent,
+        admissible=guarded.with_curvature(0.8).admits if family.follows_a_curve else program.beats_rivals,
+        least_error=CURVE_ERROR if family.follows_a_curve else LEAST_ERROR,
+    )
     try:
-        convex, bilevel = estimate(second_order=True)
-        return Fit(task, family, convex, bilevel, bilevel.refine(convex.weights, tolerance=ROUGH))
+        convex = solve_program(guarded, pull, share)
+        if convex.stray > FAR and not at.system.is_linear:
+            raise SolveError(
+                "The optimum of this family's best cost is far from the demonstrations. Try a richer family."
+            )
+        found = Fit(task, family, convex, bilevel, bilevel.refine(convex.weights, tolerance=ROUGH))
     except SolveError:
         if not insist:
             raise
-    convex, bilevel = estimate(second_order=False)
+        found = None
+    if found and (not insist or found.error < at.scales[0] * FAR / 4):
+        return found
+    convex = solve_program(program.with_curvature(0), pull, share)
+    if found and found.convex.eps < 100 * convex.eps:
+        return found
+    minima = program.certify(convex.weights) is not None
     return Fit(
         task,
         family,
         convex,
         bilevel,
-        bilevel.refine(convex.weights, iterations=0, patience=100),
-        minima=False,
+        bilevel.refine(convex.weights, iterations=30 * minima, patient=True),
+        minima,
     )
 
 

@@ -14,9 +14,12 @@ from .fitting import Fit, fit
 from .task import Task
 
 LINE = Basis(1, 2)
-KNOTS = (6, 12, 24, 48, 96)
+KNOTS = (5, 7, 11, 19, 35, 67, 131)
+"""Cubic splines of 2, 4, 8, ... pieces, so that each holds the one before."""
 
-NEAR_ENOUGH, CURVE_NEAR_ENOUGH = 3e-3, 2e-4
+MOST_COEFFICIENTS = 500
+
+NEAR_ENOUGH, CURVE_NEAR_ENOUGH, CURVE_CONTROLS_NEAR_ENOUGH = 3e-3, 3e-4, 3e-3
 """A smooth error below this share of the spread is put down to the time steps, not to the cost. A free
 reference is there only to follow the motion, so it is held to more."""
 
@@ -28,8 +31,14 @@ WORTH_A_PROCESS = 3.0
 
 
 def splines(task: Task) -> list[Family]:
-    most = min(task.projection.expansion.grid.steps, max(len(each.time) for each in task.demonstrations)) / 2
-    return [Family(f"spline:{size}", Basis(3, size)) for size in KNOTS if size <= max(most, KNOTS[0])]
+    most = (
+        min(task.projection.expansion.grid.steps, max(len(each.time) for each in task.demonstrations)) * 0.7
+    )
+    return [
+        Family(f"spline:{size}", Basis(3, size))
+        for size in KNOTS
+        if size <= max(min(most, MOST_COEFFICIENTS / task.system.state_size), KNOTS[0])
+    ]
 
 
 def ladder(task: Task, name: str | None = None) -> list[Family]:
@@ -65,36 +74,47 @@ def score(found: Fit) -> float:
 
 
 def explains(found: Fit) -> bool:
-    """Tell whether the positions are imitated about as well as any motion of the model could follow them."""
-    projection, count = found.task.projection, found.task.system.position_count
-    misfit, best, noise = (
-        each[:, :count].mean()
-        for each in (found.refined.mean_squares, projection.mean_squares, projection.noise)
-    )
-    samples = projection.samples.counts[:, :count].sum()
-    slack = CURVE_NEAR_ENOUGH if found.family.follows_a_curve else NEAR_ENOUGH
-    return bool(misfit <= max(best * 1.15, noise * (1 + 2 / np.sqrt(samples))) + slack**2)
+    """Tell whether the motion is imitated about as well as any motion of the model could follow it."""
+    projection, system = found.task.projection, found.task.system
+    tests = [(slice(system.position_count), NEAR_ENOUGH)]
+    if found.family.follows_a_curve:
+        tests = [
+            (slice(system.position_count), CURVE_NEAR_ENOUGH),
+            (slice(system.state_size, None), CURVE_CONTROLS_NEAR_ENOUGH),
+        ]
+    for part, slack in tests:
+        misfit, best, noise = (
+            each[:, part].mean()
+            for each in (found.refined.mean_squares, projection.mean_squares, projection.noise)
+        )
+        if (
+            misfit
+            > max(1.15 * best, noise * (1 + 2 / np.sqrt(1 + projection.samples.counts[:, part].sum())))
+            + slack**2
+        ):
+            return False
+    return True
 
 
 def better(found: Fit, best: Fit) -> bool:
     """Tell whether a later family earns its place: by the criterion, and on the error beyond the noise."""
-    floor = found.task.projection.position_errors(found.task.projection.noise)
-    excess, before = (max(each.error**2 - np.mean(floor**2), 0) for each in (found, best))
-    return score(found) < score(best) and (
-        excess <= LEAST_GAIN**2 * before or found.features.size <= best.features.size
+    excess, before = (
+        np.maximum(each.refined.mean_squares - each.task.projection.noise, 0).mean() for each in (found, best)
     )
+    earns = excess <= LEAST_GAIN**2 * before or found.features.size <= best.features.size or explains(found)
+    return earns and score(found) < score(best)
 
 
-def _attempt(task: Task, solver: str, insist: bool, family: Family) -> Fit | SolveError:
+def _attempt(task: Task, solver: str, family: Family) -> Fit | SolveError:
     try:
-        return fit(task, family, solver=solver, insist=insist)
+        return fit(task, family, solver=solver)
     except SolveError as error:
         return error
 
 
 def _attempts(task: Task, families: list[Family], solver: str) -> Iterator[tuple[Family, Fit | SolveError]]:
     """Fit the families, which the caller may thin out between results. Any number of workers yields the same."""
-    attempt, width = partial(_attempt, task, solver, len(families) == 1), 1
+    attempt, width = partial(_attempt, task, solver), 1
     ahead: dict[Family, Fit | SolveError] = {}
     while families:
         if families[0] not in ahead:
@@ -110,13 +130,15 @@ def _attempts(task: Task, families: list[Family], solver: str) -> Iterator[tuple
 
 def select(task: Task, families: Sequence[Family], solver: str) -> tuple[Fit, list[dict[str, object]]]:
     """Return the chosen family's fit, and a record of each that was tried."""
+    if len(families) == 1:
+        return fit(task, families[0], solver=solver, insist=True), []
     waiting, tried, stalls = list(families), [], 0
     best: Fit | None = None
     for family, found in _attempts(task, waiting, solver):
         if isinstance(found, SolveError):
             task.progress(f"  {family.name}: no cost of this family fits")
             tried.append({"family": family.name, "weights": None, "imitation_error": None})
-            failure, improved = found, False
+            improved = False
         else:
             task.progress(f"  {family.name}: imitates to {found.error:.2g} {task.system.units[0]} RMS")
             tried.append(
@@ -129,9 +151,10 @@ def select(task: Task, families: Sequence[Family], solver: str) -> tuple[Fit, li
         if family.coupled and not improved:
             waiting[:] = [each for each in waiting if not each.coupled]
         # A coarse curve may be no better than none, so only the finer ones count as stalls.
-        stalls = 0 if improved else stalls + (family.reference.size > KNOTS[0] and best is not None)
-        if stalls == 2 or (stalls and best is not None and best.family.follows_a_curve):
+        if improved:
+            stalls = 0
+        elif best is not None and isinstance(found, Fit) and family.reference.size > KNOTS[2]:
+            stalls += 1 + (best.family.follows_a_curve and found.error < 1.1 * best.error)
+        if stalls >= 2:
             break
-    if best is None:
-        raise failure
-    return best, tried
+    return best or fit(task, families[-1], solver=solver, insist=True), tried

@@ -41,18 +41,23 @@ def triangle(task: Task, *, family: str | None = None, solver: str = "structured
 
 
 def _without_rivals(found: Fit, solver: str) -> tuple[Fit, float | None]:
-    """Add each cheaper rival as a cut and fit again. Return the distance of one that could not be excluded."""
+    """Add each cheaper rival as a cut and fit again, if that leaves none and imitates nearly as well.
+
+    Otherwise return the fit as it was, and the distance to its rival.
+    """
     rivals: list[Rival] = []
-    while found.minima and (beaten := find_rival(found)):
+    first = beaten = find_rival(found) if found.minima else None
+    again = found
+    while beaten and len(rivals) < 3:
         rivals.append(beaten[0])
         try:
             again = fit(found.task, found.family, found.features, solver=solver, rivals=rivals).polished()
         except SolveError:
-            return found, beaten[1]
-        if len(rivals) > 3 or (again.error > 1.5 * found.error and not explains(again)):
-            return found, beaten[1]
-        found = again
-    return found, None
+            break
+        if again.error > 1.2 * found.error and not explains(again):
+            break
+        beaten = find_rival(again)
+    return (found, first[1]) if first and beaten else (again, None)
 
 
 def _remarks(found: Fit, evidence: dict[str, Any]) -> list[str]:

@@ -1,9 +1,44 @@
-"""CasADi functions evaluated at many points at once, on NumPy's memory."""
+"""CasADi functions evaluated at many points at once.
 
-from collections.abc import Sequence
+CasADi's interpreter pays for each operation at each point. For many points it is several times faster
+to walk its list of operations once, with NumPy doing each one for all the points.
+"""
+
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from typing import Any
 
 import casadi as ca
 import numpy as np
+
+MANY_POINTS = 96
+_CHUNK = 3000  # points whose intermediate values still fit the cache
+
+_Operation = Callable[[Any, Any, np.ndarray], Any]
+
+
+def _unary(function: np.ufunc) -> _Operation:
+    return lambda value, _, out: function(value, out)
+
+
+_OPERATIONS: dict[int, _Operation] = {
+    ca.OP_ADD: np.add,
+    ca.OP_SUB: np.subtract,
+    ca.OP_MUL: np.multiply,
+    ca.OP_DIV: np.divide,
+    ca.OP_SQ: np.multiply,
+    ca.OP_TWICE: np.add,
+    ca.OP_NEG: _unary(np.negative),
+    ca.OP_INV: _unary(np.reciprocal),
+    ca.OP_SQRT: _unary(np.sqrt),
+    ca.OP_SIN: _unary(np.sin),
+    ca.OP_COS: _unary(np.cos),
+    ca.OP_TANH: _unary(np.tanh),
+}
+
+
+def _copy(value: Any, _: Any, out: np.ndarray) -> None:
+    out[...] = value
 
 
 class Batched:
@@ -16,33 +51,84 @@ class Batched:
     def __init__(
         self, inputs: Sequence[ca.SX], outputs: Sequence[ca.SX], matrices: Sequence[int] = ()
     ) -> None:
-        self._function = ca.Function("batched", list(inputs), list(outputs), {"cse": True})
+        self._widths = [each.numel() for each in inputs]
         self._layouts = []
-        for index in range(len(outputs)):
-            sparsity = self._function.sparsity_out(index)
-            rows, columns = sparsity.get_triplet()
-            shape = sparsity.shape if index in matrices else (sparsity.numel(),)
-            self._layouts.append((shape, np.array(rows, int) * sparsity.size2() + np.array(columns, int)))
+        for index, output in enumerate(outputs):
+            rows, columns = output.sparsity().get_triplet()
+            shape = output.shape if index in matrices else (output.numel(),)
+            self._layouts.append((shape, np.array(rows, int) * output.size2() + np.array(columns, int)))
+        nonzeros = ca.vertcat(ca.SX(0, 1), *(ca.vec(each.nz[:]) for each in outputs if each.nnz()))
+        self._function = ca.Function("batched", [ca.vertcat(*inputs)], [nonzeros], {"cse": True})
+        self._output_width = nonzeros.numel()
         self._mapped: dict[int, ca.Function] = {}
 
     def __call__(self, *arguments: np.ndarray) -> list[np.ndarray]:
         leading = arguments[0].shape[:-1]
-        count = int(np.prod(leading))
-        if count not in self._mapped:
-            self._mapped[count] = self._function.map(count)
-        buffer, run = self._mapped[count].buffer()
-        # The buffer keeps bare pointers, so these arrays must outlive the call.
-        inputs = [np.empty((*leading, self._function.nnz_in(index))) for index in range(len(arguments))]
-        nonzeros = [np.empty((count, len(places))) for _, places in self._layouts]
-        for index, array in enumerate(inputs):
-            array[...] = arguments[index]
-            buffer.set_arg(index, array.data)
-        for index, array in enumerate(nonzeros):
-            buffer.set_res(index, array.data)
-        run()
-        results = []
-        for (shape, places), values in zip(self._layouts, nonzeros, strict=True):
-            dense = np.zeros((count, int(np.prod(shape))))
-            dense[:, places] = values
-            results.append(dense.reshape(*leading, *shape))
+        inputs, first = np.empty((*leading, sum(self._widths))), 0
+        for argument, width in zip(arguments, self._widths, strict=True):
+            inputs[..., first : first + width] = argument
+            first += width
+        inputs = inputs.reshape(-1, first)
+        nonzeros = np.empty((len(inputs), self._output_width))
+        if len(inputs) >= MANY_POINTS and self._tape:
+            for first in range(0, len(inputs), _CHUNK):
+                self._play(inputs[first : first + _CHUNK], nonzeros[first : first + _CHUNK])
+        elif nonzeros.size:
+            self._interpret(inputs, nonzeros)
+        results, first = [], 0
+        for shape, places in self._layouts:
+            dense = np.zeros((*leading, *shape))
+            dense.reshape(len(inputs), dense.size // max(len(inputs), 1))[:, places] = nonzeros[
+                :, first : first + len(places)
+            ]
+            results.append(dense)
+            first += len(places)
         return results
+
+    def _interpret(self, inputs: np.ndarray, outputs: np.ndarray) -> None:
+        if len(inputs) not in self._mapped:
+            self._mapped[len(inputs)] = self._function.map(len(inputs))
+        buffer, run = self._mapped[len(inputs)].buffer()
+        buffer.set_arg(0, inputs.data)
+        buffer.set_res(0, outputs.data)
+        run()
+
+    @cached_property
+    def _tape(self) -> tuple[list[tuple[_Operation, int, int, int]], list[float]] | None:
+        """Return (operation, source, source, target) over the slots (work, inputs, outputs, constants).
+
+        It is None if NumPy lacks one of the operations.
+        """
+        function = self._function
+        steps: list[tuple[_Operation, int, int, int]] = []
+        constants: list[float] = []
+        inputs = function.sz_w()
+        outputs = inputs + sum(self._widths)
+        for step in range(function.n_instructions()):
+            code, sources, target = (
+                function.instruction_id(step),
+                function.instruction_input(step),
+                function.instruction_output(step),
+            )
+            if code == ca.OP_INPUT:
+                steps.append((_copy, inputs + sources[1], 0, target[0]))
+            elif code == ca.OP_OUTPUT:
+                steps.append((_copy, sources[0], 0, outputs + target[1]))
+            elif code == ca.OP_CONST:
+                steps.append((_copy, outputs + self._output_width + len(constants), 0, target[0]))
+                constants.append(function.instruction_constant(step))
+            elif code in _OPERATIONS:
+                steps.append((_OPERATIONS[code], sources[0], sources[-1], target[0]))
+            else:
+                return None
+        return steps, constants
+
+    def _play(self, inputs: np.ndarray, outputs: np.ndarray) -> None:
+        assert self._tape is not None
+        steps, constants = self._tape
+        results = np.empty(outputs.shape[::-1])
+        slots = [*np.empty((self._function.sz_w(), len(inputs))), *inputs.T, *results, *constants]
+        with np.errstate(all="ignore"):
+            for operation, one, other, target in steps:
+                operation(slots[one], slots[other], slots[target])
+        outputs[...] = results.T

@@ -81,10 +81,11 @@ class RigidBodyDerivatives:
 
     def hessians(self, points: np.ndarray, rates: np.ndarray, jacobians: np.ndarray) -> np.ndarray:
         count, size = self._count, points.shape[-1]
-        extended, tangent = self._extended(points, rates), self._tangent(jacobians)
         inverse = self._inverse_mass(points[..., :count])[0]
+        extended = np.broadcast_to(
+            self._extended(points, rates)[..., None, :], (*inverse.shape[:-1], 3 * count)
+        )
+        tangent = self._tangent(jacobians)[..., None, :, :]
         result = np.zeros((*rates.shape, size, size))
-        for row in range(count):
-            inner = self._weighted_hessian(extended, -inverse[..., row, :])[0]
-            result[..., count + row, :, :] = tangent.mT @ inner @ tangent
+        result[..., count:, :, :] = tangent.mT @ self._weighted_hessian(extended, -inverse)[0] @ tangent
         return result

@@ -32,7 +32,8 @@ def solve_conic(
         excesses.append(excess)
         constraints += own
     eps = sum(excesses) / len(excesses)
-    drawn = pull.price @ point + sum(cp.norm(matrix @ point) for matrix in pull.norms)
+    drawn = pull.price @ point + cp.norm(pull.spread @ point)
+    drawn += cp.norm(pull.references @ point) if len(pull.references) else 0
 
     def solve_at(weight: float) -> TriangleResult:
         problem = cp.Problem(cp.Minimize(eps + weight * drawn), constraints)
@@ -55,7 +56,14 @@ def solve_conic(
             point.value / certificate.strictness,
             float(certificate.eps.mean()) / certificate.strictness,
         )
-        return TriangleResult(found[:-1], misfit, misfit + weight * pull(found), weight, raw.iterations)
+        return TriangleResult(
+            found[:-1],
+            misfit,
+            misfit + weight * pull(found),
+            weight,
+            raw.iterations,
+            program.stray(certificate),
+        )
 
     result = solve_at(fixed_strength or LEAST_PULL)
     wanted = fixed_strength or strength(result.eps, (result.objective - result.eps) / result.strength, share)

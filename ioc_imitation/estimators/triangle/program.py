@@ -11,6 +11,7 @@ rv are Riccati sweeps and eps = g' H^-1 g / 2. Strictness then gives, in scaled 
     max_k |x_k(optimum) - x*_k|^2 <= eps.
 """
 
+import copy
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -60,13 +61,17 @@ class Certificate:
 
 @dataclass(frozen=True, eq=False)
 class TriangleResult:
-    """Strict weights, their mean eps, and the value of the objective at `strength` (lambda)."""
+    """Strict weights, their mean eps, and the value of the objective at `strength` (lambda).
+
+    `stray` is the scaled RMS distance in position from the demonstrations to the optimum, to second order.
+    """
 
     weights: np.ndarray
     eps: float
     objective: float
     strength: float
     iterations: int
+    stray: float
 
 
 class Program:
@@ -80,14 +85,12 @@ class Program:
         rivals: rows r, each asking r . w >= 1: that another motion cost more than a demonstration.
     """
 
-    def __init__(
-        self, features: Features, expansion: Expansion, *, free_end: bool, second_order: bool = True
-    ) -> None:
+    def __init__(self, features: Features, expansion: Expansion, *, free_end: bool) -> None:
         system, ends = expansion.system, expansion.points[:, [0, -1], : expansion.system.state_size]
         self.features, self.expansion, self.free_end = features, expansion, free_end
         self.gradients, self.hessians = features.gradients(expansion), features.hessians(expansion)
         self.jacobians, self.curved = expansion.jacobian, features.curved
-        self.curvature = expansion.hessians if second_order and not system.is_linear else None
+        self.curvature = None if system.is_linear else expansion.hessians
         limits = Problem.limits(system, expansion.grid, ends[:, 0], None if free_end else ends[:, 1])
         lower, upper = ((bound - expansion.points) / expansion.scales for bound in limits)
         below, above = (np.where(room < NEAR_BOUND, np.maximum(room, 0), np.inf) for room in (-lower, upper))
@@ -95,6 +98,13 @@ class Program:
         self.pinned = limits[0] == limits[1]
         self.rivals = np.zeros((0, features.size))
         self._multipliers = np.zeros(lower.shape)
+
+    def with_curvature(self, factor: float) -> "Program":
+        """Return the same program with the dynamics' curvature multiplied: by 0 for first order, by more for a margin."""
+        result = copy.copy(self)
+        result.plain = (self.plain[0], factor * self.plain[1])
+        result.curvature = self.curvature if factor else None
+        return result
 
     @cached_property
     def proximity(self) -> np.ndarray:
@@ -112,6 +122,32 @@ class Program:
         touching = (self.room[0] > -1e-6) | (self.room[1] < 1e-6)
         steps, costates = Riccati(self.jacobians, self.proximity, touching).solve(self.gradients)
         return -inner(self.gradients, steps), np.ascontiguousarray(costates[:, 1:])
+
+    def completion(self, linear: np.ndarray) -> np.ndarray:
+        """Return the matrix that replaces the linear weights by those that best make the demonstrations stationary.
+
+        With passive joints many references do. The one is taken whose costates add the least curvature.
+        """
+        (misfit, costates), result = self.plain, np.diag(1.0 * ~linear)
+        if linear.any():
+            sizes = np.eye(len(misfit))
+            if self.curvature is not None:
+                flat = self.curvature.reshape(*self.curvature.shape[:3], -1)
+                bending = inner(costates, flat @ flat.mT @ costates)
+                sizes = sizes + 1e8 * bending / (bending.diagonal()[linear].mean() + 1e-300)
+            misfit = misfit + 1e-10 * misfit.diagonal()[linear].mean() * sizes
+            result[linear] = -np.linalg.solve(misfit[np.ix_(linear, linear)], misfit[linear] @ result)
+        return result
+
+    def beats_rivals(self, weights: np.ndarray) -> bool:
+        return bool((self.rivals @ weights > 0).all())
+
+    def admits(self, weights: np.ndarray) -> bool:
+        """Tell whether some multiple of these weights meets the constraints."""
+        return self.beats_rivals(weights) and self.convex(weights)
+
+    def convex(self, weights: np.ndarray) -> bool:
+        return bool(Riccati(self.jacobians, self.hessian(weights), self.pinned).convex.all())
 
     def hessian(self, weights: np.ndarray) -> np.ndarray:
         """Return H(w) by steps, shape (D, N + 1, n_z, n_z)."""
@@ -161,6 +197,11 @@ class Program:
         covariances = sweep.covariances()
         return Certificate(
             np.maximum(eps, 0), found, sweep, covariances, np.linalg.eigvalsh(covariances)[..., -1]
+        )
+
+    def stray(self, certificate: Certificate) -> float:
+        return float(
+            np.sqrt(np.mean(certificate.optimum.step[..., : self.expansion.system.position_count] ** 2))
         )
 
     def add_rival(self, demonstration: int, rival: Expansion) -> None:

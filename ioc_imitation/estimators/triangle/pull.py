@@ -1,41 +1,83 @@
 """The pull towards the plainest cost, which decides what the demonstrations leave open:
 
-    pull(w, s) = T (s + 3 |W - s I| + 0.01 |b| / sqrt(K)),    Q >= 0,    R >= 0.001 s,    s >= 0.
+    pull(w, s) = T (s + firmness |W / W0 - s I| + 0.01 |b - b0(W)| / sqrt(K)),   Q >= 0,   R >= 0.001 s R0.
 
-The norms are not squared, so it is homogeneous like eps, and a weight leaves s only for a real gain.
+W0 is 1 on states and the softness R0 on efforts, and b0(W) is the reference that suits W best. The norms
+are not squared, so the pull is homogeneous like eps, and a weight leaves s only for a real gain.
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from ..roles import Roles
+from .program import Program
 
 LEAST_PULL = 1e-6
 
 
 @dataclass(frozen=True, eq=False)
 class Pull:
-    """Over y = (w, s): the value is price . y + sum_j |norms[j] y|, and signs y >= 0 must hold."""
+    """Over y = (w, s): the value is price . y + |spread y| + |references y|, and signs y >= 0 must hold."""
 
-    price: np.ndarray
-    norms: list[np.ndarray]
-    signs: np.ndarray
     roles: Roles
+    completion: np.ndarray
+    duration: float
+    knots: int
+    firmness: float = 3.0
+    softness: float = 1.0
 
     @classmethod
-    def of(cls, roles: Roles, duration: float, knots: int = 1) -> "Pull":
-        rows = np.eye(len(roles.positive) + 1)
-        weights, common = rows[:-1], rows[-1]
-        spread = np.vstack([weights[roles.positive] - common, np.sqrt(2) * weights[roles.coupling]])
-        norms = [3 * spread, 0.01 / np.sqrt(knots) * weights[roles.linear]]
-        signs = np.vstack(
+    def of(cls, program: Program) -> "Pull":
+        roles = Roles.of(program.features)
+        knots = max(
+            (each.basis.size for each in program.features.members if len(each.factors) == 1), default=1
+        )
+        return cls(
+            roles, program.completion(roles.linear), float(program.expansion.grid.durations.mean()), knots
+        )
+
+    @cached_property
+    def plainest(self) -> np.ndarray:
+        """The weights W0 and b0(W0)."""
+        return self.completion @ (self.roles.positive * np.where(self.roles.effort, self.softness, 1.0))
+
+    @cached_property
+    def _rows(self) -> tuple[np.ndarray, np.ndarray]:
+        """Pick w / W0, and s."""
+        rows = np.eye(len(self.completion) + 1)
+        return rows[:-1] / np.where(self.roles.effort, self.softness, 1.0)[:, None], rows[-1]
+
+    @cached_property
+    def price(self) -> np.ndarray:
+        return self.duration * self._rows[1]
+
+    @cached_property
+    def spread(self) -> np.ndarray:
+        (weights, common), roles = self._rows, self.roles
+        return (
+            self.firmness
+            * self.duration
+            * np.vstack([weights[roles.positive] - common, 2**0.5 * weights[roles.coupling]])
+        )
+
+    @cached_property
+    def references(self) -> np.ndarray:
+        apart = (np.eye(len(self.completion)) - self.completion)[self.roles.linear]
+        return 0.01 * self.duration / self.knots**0.5 * np.pad(apart, ((0, 0), (0, 1)))
+
+    @cached_property
+    def signs(self) -> np.ndarray:
+        (weights, common), roles = self._rows, self.roles
+        return np.vstack(
             [weights[roles.positive] - 1e-3 * roles.effort[roles.positive, None] * common, common]
         )
-        return cls(duration * common, [duration * matrix for matrix in norms if len(matrix)], signs, roles)
 
     def __call__(self, point: np.ndarray) -> float:
-        return float(self.price @ point + sum(np.linalg.norm(matrix @ point) for matrix in self.norms))
+        return float(
+            self.price @ point + np.linalg.norm(self.spread @ point) + np.linalg.norm(self.references @ point)
+        )
 
 
 def strength(eps: float, pull: float, share: float) -> float:

@@ -14,17 +14,18 @@ unknown is y = (w, s, proximal weight).
 
 from dataclasses import dataclass
 
-import clarabel
 import numpy as np
-import scipy.sparse
 
 from ...control.riccati import inner
 from ...errors import SolveError
+from .cone_step import cone_step
 from .program import Certificate, Program, TriangleResult
 from .pull import Pull, strength
 
 MOST_CUTS = 24
 """For each sweep."""
+
+MOST_ITERATIONS, PROXIMAL_ITERATIONS = 40, 14
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,45 +59,39 @@ def solve_structured(
     def objective(at: _Iterate) -> float:
         return at.eps + weight * pull(at.point[:-1]) + price * at.point[-1]
 
-    point = _plain_start(program, pull)
+    point = np.append(pull.plainest, [1.0, 0.0])
     while (current := evaluate(point)) is None:
         point[-1] = max(4 * point[-1], 0.25)
         if point[-1] > 1e8:
             raise SolveError("The features are not finite along the demonstrations. Check their formulas.")
-    weight = fixed_strength or strength(current.eps, pull(current.point[:-1]), share)
-    price, raises = 0.0, 0
-    if current.point[-1]:
-        price = 10 * objective(current) / current.point[-1]
-    for iteration in range(1, 121):  # noqa: B007
-        weight = fixed_strength or strength(current.eps, pull(current.point[:-1]), share)
+    stalls = 0
+    for iteration in range(1, MOST_ITERATIONS + 1):
+        weight, price = fixed_strength or strength(current.eps, pull(current.point[:-1]), share), 0.0
+        if current.point[-1]:
+            if iteration > PROXIMAL_ITERATIONS:
+                raise SolveError(
+                    "No cost of this family has the demonstrations as strict minima. Try a richer family."
+                )
+            price = 2.0**iteration * objective(current) / current.point[-1]
         value = objective(current)
         target, predicted = _newton_step(program, pull, current, np.vstack(cuts), weight, price, value)
-        if predicted > (1 - tolerance) * value:
-            if not current.point[-1] or raises == 1:
-                break
-            price, raises = 30 * price, raises + 1
-            continue
+        if not current.point[-1] and (predicted > (1 - tolerance) * value or stalls == 8):
+            break
         for length in (1.0, 0.5, 0.2, 0.05, 0.01, 0.001):
             trial = evaluate(current.point + length * (target - current.point))
             if trial is not None and objective(trial) < value:
                 current = trial
             if trial is not None and (trial is current or length <= 0.2):
                 break
-    if current.point[-1]:
-        raise SolveError(
-            "No cost of this family has the demonstrations as strict minima. Try a richer family."
-        )
-    return TriangleResult(current.point[:-2], current.eps, objective(current), weight, iteration)
-
-
-def _plain_start(program: Program, pull: Pull) -> np.ndarray:
-    """Return W = I with the reference that fits it best."""
-    linear, misfit = pull.roles.linear, program.plain[0]
-    weights = pull.roles.positive * 1.0
-    block = misfit[np.ix_(linear, linear)]
-    ridge = 1e-9 * np.trace(misfit) / len(misfit) * np.eye(len(block))
-    weights[linear] = -np.linalg.solve(block + ridge, misfit[linear] @ weights)
-    return np.append(weights, [1.0, 0.0])
+        stalls = stalls + 1 if objective(current) > (1 - tolerance / 10) * value else 0
+    return TriangleResult(
+        current.point[:-2],
+        current.eps,
+        objective(current),
+        weight,
+        iteration,
+        program.stray(current.certificate),
+    )
 
 
 def _cuts(program: Program, certificate: Certificate) -> np.ndarray:
@@ -124,7 +119,7 @@ def _newton_step(
     program: Program, pull: Pull, at: _Iterate, cuts: np.ndarray, weight: float, price: float, value: float
 ) -> tuple[np.ndarray, float]:
     """Minimise eps's quadratic model and the pull within the cuts. Return the point and the model's value."""
-    step, count, size = at.certificate.optimum.step, len(program.pinned), len(at.point)
+    step, count = at.certificate.optimum.step, len(program.pinned)
     extra = np.stack([np.zeros(step.shape), np.matvec(program.proximity, step)], -1)
     products = np.concatenate([program.products(step), extra], -1)
     gradient = -inner(step[..., None], products)[0] / 2
@@ -133,43 +128,12 @@ def _newton_step(
     hessian = -inner(products, at.certificate.optimum.sweep.solve(products)[0]) * at.factor / count
     eigenvalues, eigenvectors = np.linalg.eigh((hessian + hessian.T) / 2)
     hessian = (eigenvectors * np.maximum(eigenvalues, 0)) @ eigenvectors.T
-    linear = gradient / count + np.append(weight * pull.price, price)
-
-    # Clarabel's unknowns are the step over `unit`, then a bound on each norm; all are of order one.
-    unit, extras = at.point[:-2][pull.roles.positive].mean(), len(pull.norms)
-    last = np.eye(size)[-1:]
+    unit = at.point[:-2][pull.roles.positive].mean() + at.point[-1]
     cuts = cuts[(cuts @ at.point < 30) | (np.arange(len(cuts)) < len(program.rivals))]
-    rows = [
-        np.vstack(
-            [cuts * unit, np.pad(pull.signs, ((0, 0), (0, 1))), last, *([] if at.point[-1] else [-last])]
-        )
-    ]
-    cones = [clarabel.NonnegativeConeT(len(rows[0]))]
-    for block in pull.roles.blocks:
-        row, column = np.tril_indices(len(block))
-        rows.append(np.eye(size)[block[row, column]] * np.where(row == column, 0.99, np.sqrt(2))[:, None])
-        cones.append(clarabel.PSDTriangleConeT(len(block)))
-    rows = [np.pad(each, ((0, 0), (0, extras))) for each in rows]
-    for index, norm in enumerate(pull.norms):
-        rows.append(np.vstack([np.eye(size + extras)[size + index], np.pad(norm, ((0, 0), (0, 1 + extras)))]))
-        cones.append(clarabel.SecondOrderConeT(len(rows[-1])))
-    matrix = np.vstack(rows)
-    offsets = matrix[:, :size] @ at.point / unit
-    offsets[: len(cuts)] -= 1
-    settings = clarabel.DefaultSettings()
-    settings.verbose, settings.max_threads = False, 1
-    settings.direct_solve_method = "faer" if size > 80 else "qdldl"
-    settings.tol_gap_abs = settings.tol_gap_rel = 1e-6
-    solution = clarabel.DefaultSolver(
-        scipy.sparse.csc_matrix(np.pad(np.triu(hessian), (0, extras)) * unit**2 / value),
-        np.append(linear, np.full(extras, weight)) * unit / value,
-        scipy.sparse.csc_matrix(-matrix),
-        offsets,
-        cones,
-        settings,
-    ).solve()
-    # Its status is not needed: the line search checks whatever point it reached.
-    change = np.nan_to_num(np.array(solution.x[:size])) * unit
+    linear = (gradient / count + np.append(weight * pull.price, price)) * unit / value
+    change = unit * cone_step(
+        hessian * unit**2 / value, linear, weight * unit / value, pull, cuts * unit, at.point / unit
+    )
     target = at.point + change
     target[:-2][pull.roles.positive] = np.maximum(target[:-2][pull.roles.positive], 0)
     target[-1] *= bool(at.point[-1]) and target[-1] > 1e-6 * unit
