@@ -23,7 +23,7 @@ class Imitator(Protocol):
 
 
 def task_of(demonstration: Demonstration) -> tuple[np.ndarray, np.ndarray, float]:
-    """Return the first sample, the last and the duration: all that an imitator is told of a held-out motion."""
+    """Return the first sample, the last and the duration: all that is told of a held-out motion."""
     parts = (demonstration.positions, demonstration.velocities)
     start, goal = np.hstack([part[[0, -1]] for part in parts if part is not None])
     return start, goal, demonstration.duration

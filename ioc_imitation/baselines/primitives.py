@@ -99,7 +99,8 @@ class DMP(Primitive):
         model = self._model(ends.shape[1], **settings)
         model.set_weights(weights.mean(0))
         model.configure(start_y=ends[0].copy(), goal_y=ends[1].copy())
-        return resample(*model.open_loop(), PHASES)
+        time, positions = model.open_loop()
+        return resample(time, positions, PHASES)
 
 
 class ProMP(Primitive):

@@ -1,0 +1,83 @@
+"""Every method and baseline behind one interface: fit, then predict."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from importlib.util import find_spec
+from typing import Any, Self
+
+import numpy as np
+
+from ..baselines.interface import Imitator, Prediction
+from ..baselines.policies import Cloning, Dagger, Expert
+from ..baselines.primitives import DMP, ProMP, ShiftedMean
+from ..control import imitate
+from ..errors import InputError
+from ..learning import learn
+from ..learning.methods import Method, find_method, method_names, register_method
+from ..motions import Demonstration
+from ..systems import System
+
+Maker = Callable[[], Imitator]
+
+_PRIMITIVES = {"dmp": DMP, "promp": ProMP, "shifted-mean": ShiftedMean}
+_NEEDS = {
+    "cloning": "sklearn",
+    "dagger": "sklearn",
+    "dmp": "movement_primitives",
+    "promp": "movement_primitives",
+}
+
+
+class ByCost:
+    """Learn a cost, and predict by solving for it. `options` go to `learn`."""
+
+    def __init__(self, system: System, name: str, method: Method, **options: Any) -> None:
+        register_method(name, method)  # this may be another process than the one that knew it
+        self.system, self._name, self._options = system, name, options
+
+    def fit(self, demonstrations: Sequence[Demonstration]) -> Self:
+        self.cost = learn(self.system, demonstrations, method=self._name, jobs=1, **self._options).cost
+        return self
+
+    def predict(self, start: np.ndarray, goal: np.ndarray, duration: float) -> Prediction:
+        # Learning locks a joint that its demonstrations never move; that joint stays where it starts.
+        own, count = self.cost.system, self.system.position_count
+        columns = [self.system.position_names.index(name) for name in own.position_names]
+        ends = [np.reshape(each, (-1, count))[:, columns].ravel() for each in (start, goal)]
+        first, last = (each.clip(own.lower[: len(each)], own.upper[: len(each)]) for each in ends)
+        mimic = imitate(self.cost, first, last, duration=duration)
+        positions = np.tile(np.asarray(start, float)[:count], (len(mimic.time), 1))
+        positions[:, columns] = mimic.states[:, : len(columns)]
+        return mimic.time, positions
+
+
+def default_names(expert: Expert | None) -> tuple[list[str], list[str]]:
+    """Return the contenders that can run here, and those whose library is missing."""
+    baselines = ["cloning", *["dagger"] * (expert is not None), *_PRIMITIVES]
+    missing = [name for name in baselines if name in _NEEDS and find_spec(_NEEDS[name]) is None]
+    return [*method_names(), *(name for name in baselines if name not in missing)], missing
+
+
+def contender(
+    name: str,
+    system: System,
+    *,
+    expert: Expert | None = None,
+    free_end: bool = False,
+    steps: int | None = None,
+    integrator: str | None = None,
+) -> Maker:
+    """Return what makes the named imitator. It can be sent to another process."""
+    grid: dict[str, Any] = {"steps": steps, "integrator": integrator}
+    if name in method_names():
+        return partial(ByCost, system, name, find_method(name), free_end=free_end, **grid)
+    if name in _PRIMITIVES:
+        return _PRIMITIVES[name]
+    if name == "cloning":
+        return partial(Cloning, system, **grid)
+    if name == "dagger":
+        if expert is None:
+            raise InputError("DAgger needs an expert to ask. Give one, as with --expert cost.json.")
+        return partial(Dagger, system, expert, **grid)
+    names = [*method_names(), "cloning", "dagger", *_PRIMITIVES]
+    raise InputError(f"There is no method {name!r}. Choose from: {', '.join(names)}.")

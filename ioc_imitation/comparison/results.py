@@ -1,0 +1,157 @@
+"""What a comparison found, as a table, as plain data and as a picture."""
+
+import textwrap
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..errors import InputError
+from ..files import PathLike, replacing
+from ..motions import Demonstration
+from ..systems import System
+
+PICTURES = (".html", ".png", ".svg", ".pdf")
+
+MOST_PLOTTED = 6
+"""A plot has a column for each of the first so many demonstrations."""
+
+
+@dataclass(eq=False)
+class Row:
+    """One method's results, by the number of the held-out demonstration.
+
+    Attributes:
+        errors: the RMS distance from its recorded positions.
+        failures: why there is no motion for it.
+        fit_seconds: the CPU time of each fit that ended.
+    """
+
+    method: str
+    errors: dict[int, float] = field(default_factory=dict)
+    motions: dict[int, Demonstration] = field(default_factory=dict)
+    failures: dict[int, str] = field(default_factory=dict)
+    fit_seconds: list[float] = field(default_factory=list)
+
+    @property
+    def error(self) -> float | None:
+        """The RMS of `errors`. It leaves the failures out, so only rows with none are comparable."""
+        return (
+            float(np.sqrt(np.mean([self.errors[key] ** 2 for key in sorted(self.errors)])))
+            if self.errors
+            else None
+        )
+
+    @property
+    def seconds(self) -> float | None:
+        return float(np.mean(self.fit_seconds)) if self.fit_seconds else None
+
+    @property
+    def failure(self) -> str:
+        return self.failures[min(self.failures)] if self.failures else ""
+
+
+def check_picture(path: PathLike) -> None:
+    if Path(path).suffix.lower() not in PICTURES:
+        raise InputError(f"Cannot draw the motions as {path}. End its name in one of: {', '.join(PICTURES)}.")
+
+
+@dataclass(frozen=True, eq=False)
+class Comparison:
+    """Rows from the best to the worst: by their failures, and then by their error."""
+
+    system: System
+    demonstrations: Sequence[Demonstration]
+    folds: list[list[int]]
+    rows: list[Row]
+    notes: list[str]
+
+    def to_dict(self) -> dict[str, Any]:
+        numbers = range(len(self.demonstrations))
+        return {
+            "unit": self.system.units[0],
+            "demonstrations": [each.source for each in self.demonstrations],
+            "folds": self.folds,
+            "methods": [
+                {
+                    "method": row.method,
+                    "held_out_error": row.error,
+                    "fit_seconds": row.seconds,
+                    "failures": len(row.failures),
+                    "errors": [row.errors.get(number) for number in numbers],
+                    "reasons": [row.failures.get(number) for number in numbers],
+                }
+                for row in self.rows
+            ],
+            "notes": self.notes,
+        }
+
+    def __str__(self) -> str:
+        count, width = len(self.demonstrations), max(len("method"), *(len(row.method) for row in self.rows))
+        lines = [
+            f"{count} demonstrations, each held out once in {len(self.folds)} folds and predicted from "
+            "its start, goal and duration.",
+            f"Errors are of position, in {self.system.units[0] or 'its units'}.",
+            "",
+            f"  {'method':{width}}  held out (RMS)     worst  fit (CPU s)  failures",
+        ]
+        for row in self.rows:
+            error, worst, seconds = (
+                "-" if value is None else f"{value:.3g}"
+                for value in (row.error, max(row.errors.values(), default=None), row.seconds)
+            )
+            failures = (
+                f"{len(row.failures)} of {count}: {row.failure.partition(':')[0]}" if row.failures else "none"
+            )
+            lines.append(f"  {row.method:{width}}  {error:>14}  {worst:>8}  {seconds:>11}  {failures}")
+        remarks = [f"{row.method}, {row.failure}" for row in self.rows if row.failures] + self.notes
+        if any(row.errors and row.failures for row in self.rows):
+            remarks.insert(0, "A row's error leaves out its failures.")
+        return "\n".join(
+            [
+                *lines,
+                *[""] * bool(remarks),
+                *(textwrap.fill(each, 100, subsequent_indent="  ") for each in remarks),
+            ]
+        )
+
+    def draw(self, path: PathLike) -> None:
+        """Write a 3D scene of the first held-out motion (.html), or plots (.png, .svg, .pdf)."""
+        check_picture(path)
+        if Path(path).suffix.lower() != ".html":
+            self._plot(path)
+            return
+        from ..viewer import show
+
+        motions = {row.method: row.motions[0] for row in self.rows if 0 in row.motions}
+        first = self.demonstrations[0]
+        show(self.system, {"held out": first} | motions, path, title=f"{first.source}, held out")
+
+    def _plot(self, path: PathLike) -> None:
+        from matplotlib.figure import Figure
+
+        shown, names = self.demonstrations[:MOST_PLOTTED], self.system.position_names
+        figure = Figure(figsize=(2 + 3 * len(shown), max(1.8 * len(names), 3.5)), layout="constrained")
+        panels = figure.subplots(len(names), len(shown), squeeze=False, sharex="col")
+        lines = {}
+        for (joint, number), axes in np.ndenumerate(panels):
+            held = shown[number]
+            (lines["held out"],) = axes.plot(
+                held.time - held.time[0], held.positions[:, joint], color="0.75", linewidth=5
+            )
+            axes.set_ylim(axes.get_ylim() + 0.3 * np.ptp(axes.get_ylim()) * np.array([-1, 1]))
+            for place, row in enumerate(self.rows):
+                if motion := row.motions.get(number):
+                    style = {"color": f"C{place}", "linestyle": "-" if place < 10 else "--", "linewidth": 1.2}
+                    (lines[row.method],) = axes.plot(
+                        motion.time, motion.positions[:, joint], zorder=50 - place, **style
+                    )
+            panels[0, number].set_title(held.source, fontsize="medium", parse_math=False)
+            panels[-1, number].set_xlabel("time (s)")
+            unit = self.system.units[joint]
+            panels[joint, 0].set_ylabel(names[joint] + f" ({unit})" * bool(unit), parse_math=False)
+        figure.legend(list(lines.values()), list(lines), loc="outside right upper")
+        with replacing(path) as scratch:
+            figure.savefig(scratch)
