@@ -63,6 +63,9 @@ def newton(
             damping[(damping < 1e-5) | (length < 1e-4)] = 0.0
             moved += (share * length).max()
             gradient = objective.gradient(expansion)
+        # Pins that cannot all hold balance against each other, and the step vanishes there too.
+        lower, upper = problem.room(expansion.points)
+        solved &= np.maximum(lower, -upper).max((1, 2)) < max(200 * tolerance, 1e-5)
         if costates is None:
             costates = np.zeros((count, problem.grid.steps, size))
         optimality = stationarity(expansion, gradient, costates, multipliers)
