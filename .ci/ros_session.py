@@ -163,6 +163,15 @@ def check_files() -> None:
     assert fields_of(message) == yaml.safe_load(Path("plan.yaml").read_text())
 
 
+def check_bad_starts() -> None:
+    """A node that cannot start says why, with no traceback."""
+    for setting, cause in {"cost:=absent.json": "Cannot read", "controller:=no way": "Invalid topic"}.items():
+        options = ["--ros-args", "-r", f"__ns:={SPACE}", "-p", "joint_states:=joint_states", "-p", setting]
+        command = [PREFIX / "lib/ioc_imitation/ioc-imitation-imitate-node", *options]
+        done = subprocess.run(command, capture_output=True, text=True, timeout=60)
+        assert done.returncode == 2 and f"error: {cause}" in done.stderr, done.stderr
+
+
 def imitate(bench: Bench) -> None:
     received = bench.arm.received
     received.clear()
@@ -228,6 +237,7 @@ if __name__ == "__main__":
     bench = Bench()
     record(bench)
     check_files()
+    check_bad_starts()
     imitate(bench)
     rclpy.shutdown()
     print("The nodes recorded, planned, refused, moved and stopped as they should.")

@@ -27,6 +27,8 @@ _HOMES = {
     "Limits": "control",
     "read_limits": "formats.joint_limits",
     "learn": "learning",
+    "explain": "report",
+    "joint_trajectory": "formats.joint_trajectory",
 }
 __all__ = sorted(_HOMES)
 

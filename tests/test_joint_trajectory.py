@@ -13,6 +13,7 @@ from ros_stand_ins import accepted_curve
 
 from ioc_imitation import Cost, InputError, Motion, SolveError, imitate, read_demonstration, write_motion
 from ioc_imitation.cli import main
+from ioc_imitation.control import Limits
 from ioc_imitation.formats.joint_trajectory import joint_trajectory
 from ioc_imitation.systems import BUILTIN_SYSTEMS
 
@@ -77,6 +78,22 @@ def test_a_motion_that_rides_its_limits_stays_within_them(tmp_path):
     assert np.abs(v).max() <= 1.6001
     assert q.min() >= -0.6 - 1e-9
     assert curve.x[-1] < 1.15 * mimic.duration
+
+
+def test_tighter_limits_hold_on_the_controllers_curve(tmp_path):
+    robot = chain(inertial="")
+    mimic = imitate(reach(robot, effort=1e-3), limits=Limits(velocity=1.5, acceleration=5))
+    _, curve, times = written(tmp_path, robot, mimic)
+    for order, limit in enumerate([1.5, 5], start=1):
+        assert 0.85 * limit < np.abs(curve(times, order)).max() < 1.001 * limit
+
+
+def test_the_curve_keeps_close_to_a_via_point(tmp_path):
+    robot = chain(inertial="")
+    mimic = imitate(reach(robot), via=[(0.7, [0.9, 0.2])])
+    assert np.abs(np.diff(mimic.states[:, :2], 2, axis=0)).max() / 6 > 2e-3
+    _, curve, _ = written(tmp_path, robot, mimic)
+    assert np.abs(curve(mimic.time + curve.x[1]) - mimic.states[:, :2]).max() < 6e-4
 
 
 def test_small_end_velocities_are_blended_without_harder_accelerations(tmp_path):

@@ -142,6 +142,7 @@ def test_a_failed_plan_leaves_none_to_execute():
         (InputError, {"goal": (3, 0)}),
         (InputError, {"goal": (0, 0, 1, 1)}),
         (InputError, {"joints": ("elbow",)}),
+        (InputError, {"floor": (5,)}),
     ]:
         cell.plan()
         with pytest.raises(error):
@@ -199,6 +200,17 @@ def test_a_stop_with_nothing_to_stop_sends_nothing(cost):
     with pytest.raises(InputError, match="no plan"):
         cell.execute()
     assert not cell.arm.received
+
+
+def test_a_plan_keeps_a_limits_file(cost, tmp_path):
+    entry = "{has_velocity_limits: true, max_velocity: 1.0}"
+    (tmp_path / "limits.yaml").write_text(f"joint_limits: {{shoulder: {entry}, elbow: {entry}}}")
+    cell = Cell(cost)
+    assert np.abs(cell.plan(speed=1).trajectory.velocities).max() > 1.2
+    assert (
+        np.abs(cell.plan(speed=1, limits=str(tmp_path / "limits.yaml")).trajectory.velocities).max()
+        <= 1.00001
+    )
 
 
 def test_a_free_end_comes_to_rest():

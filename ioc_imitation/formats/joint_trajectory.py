@@ -11,6 +11,7 @@ acceleration. It runs one step h late and within h^2 |a| / 6 of the motion. The 
 quintics, which reproduce a cubic exactly.
 """
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -20,11 +21,16 @@ from ..errors import InputError, SolveError
 from ..motions import Motion
 from ..systems import Robot, System
 
+Bounds = Mapping[str, tuple[float, float]]
+
 NEAR_REST = 0.1
 """An end is blended into rest if it is slower than this many rad/s or m/s, or this share of the top speed."""
 
 GENTLE = 1.0
 """A blend accelerates a joint no harder than the motion does, or than this many rad/s^2 or m/s^2."""
+
+CLOSE = 5e-4
+"""How near the curve keeps, in rad or m, to a motion that passes via-points or avoids collisions."""
 
 STRETCHES = (1.0, 1.01, 1.02, 1.05, 1.1)
 """A motion that rides a limit may pass it once smoothed. The first of these that fits lengthens it."""
@@ -101,6 +107,8 @@ def position_controlled(system: System) -> Robot:
 def joint_trajectory(system: System, motion: Motion, *, speed: float = 1.0) -> JointTrajectory:
     """Return a motion as a trajectory from rest to rest, at a share of its own speed.
 
+    A `Mimic` keeps the tighter limits that it was solved with.
+
     Raises:
         InputError: if the motion does not start and end nearly at rest.
         SolveError: if the trajectory would pass the robot's limits.
@@ -110,18 +118,22 @@ def joint_trajectory(system: System, motion: Motion, *, speed: float = 1.0) -> J
         raise InputError(f"The speed is {speed:g}. Give a share of the motion's own, from 0.001 to 1.")
     if not np.isfinite(motion.states).all() or not (np.diff(motion.time) > 0).all():
         raise InputError("The motion has a state that is not finite, or a clock that does not rise. Mend it.")
-    count, step = len(robot.joints), motion.duration / (len(motion.time) - 1)
+    count, demands = len(robot.joints), getattr(motion, "demands", None)
+    tighter = demands.limits.bounds if demands and demands.limits else {}
     positions, velocities = motion.states[:, :count], motion.states[:, count : 2 * count]
-    low, high = robot.lower[:count], robot.upper[:count]
+    own = zip(robot.state_names[:count], zip(robot.lower, robot.upper, strict=True), strict=False)
+    low, high = np.transpose([tighter.get(name, bounds) for name, bounds in own])
     if (outside := ((positions < low - 1e-6) | (positions > high + 1e-6)).any(0)).any():
         raise SolveError(
             f"The motion takes {robot.joints[outside.argmax()]} past its limits. Use `imitate` for one."
         )
     _refuse_moving_ends(robot, positions, velocities)
-    if np.ptp(np.diff(motion.time)) > 1e-6 * step:
+    steps = (len(motion.time) - 1) * _parts(motion, positions, tighter)
+    step = motion.duration / steps
+    if not np.allclose(np.diff(motion.time), step, atol=0):
         from scipy.interpolate import CubicHermiteSpline
 
-        even = np.linspace(motion.time[0], motion.time[-1], len(motion.time))
+        even = np.linspace(motion.time[0], motion.time[-1], steps + 1)
         positions = CubicHermiteSpline(motion.time, positions, velocities)(even)
     points = np.pad(_blended(positions, velocities, step).clip(low, high), ((2, 2), (0, 0)), "edge")
     bends = np.diff(points, 2, axis=0)
@@ -134,12 +146,31 @@ def joint_trajectory(system: System, motion: Motion, *, speed: float = 1.0) -> J
     )
     for stretch in STRETCHES:
         trajectory = curve.stretched(stretch / speed)
-        if not (excess := _excess(robot, trajectory)):
+        if not (excess := _excess(robot, trajectory, tighter)):
             return trajectory
     raise SolveError(
         f"As a smooth trajectory of {trajectory.duration:.3g} s, the motion needs {excess}. "
         "Solve for it with another duration, or with tighter limits."
     )
+
+
+def _parts(motion: Motion, positions: np.ndarray, tighter: Bounds) -> int:
+    """Return into how many parts to cut each step. More keep closer to the motion, at a higher jerk."""
+    demands, findings = getattr(motion, "demands", None), getattr(motion, "findings", None)
+    if not (demands and findings and (findings.prices or demands.obstacles)):
+        return 1
+    deviation = np.abs(np.diff(positions, 2, axis=0)).max() / 6
+    # Under `euler`, which has no simulation error, there is no motion between the steps to keep to.
+    if getattr(motion, "simulation_error", None) is not None and not any(
+        name.endswith(".jerk") for name in tighter
+    ):
+        return max(1, int(np.ceil(np.sqrt(deviation / CLOSE))))
+    if demands.obstacles and deviation > max(CLOSE, demands.clearance / 3):
+        raise SolveError(
+            f"As a smooth trajectory, the motion would cut corners by {deviation:.2g} rad, too much for its "
+            "clearance. Use more steps."
+        )
+    return 1
 
 
 def _refuse_moving_ends(robot: Robot, positions: np.ndarray, velocities: np.ndarray) -> None:
@@ -174,14 +205,20 @@ def _blended(positions: np.ndarray, velocities: np.ndarray, step: float) -> np.n
     return points
 
 
-def _excess(robot: Robot, trajectory: JointTrajectory) -> str:
+def _excess(robot: Robot, trajectory: JointTrajectory, tighter: Bounds) -> str:
     """Say which limit the trajectory passes, at its points or between them; nothing if none."""
     count = len(robot.joints)
     q, v, a = trajectory.at(np.linspace(0, trajectory.duration, 8 * len(trajectory.time) - 7))
-    needs = {"velocity": (v, robot.upper[count : 2 * count])}
-    if robot.has_inertia and np.isfinite(robot.effort_limits).any():
+    jerk, unlimited = np.diff(trajectory.accelerations, axis=0) / trajectory.time[1], np.full(count, np.inf)
+    needs = {
+        "velocity": (v, robot.upper[count : 2 * count]),
+        "acceleration": (a, unlimited),
+        "jerk": (jerk, unlimited),
+    }
+    if robot.has_inertia:
         needs["effort"] = robot.efforts(q, v, a), robot.effort_limits
-    for kind, (values, limits) in needs.items():
+    for kind, (values, own) in needs.items():
+        limits = np.minimum(own, [tighter.get(f"{joint}.{kind}", (0, np.inf))[1] for joint in robot.joints])
         peaks = np.abs(values).max(0)
         worst = int(np.argmax(peaks / limits))
         if peaks[worst] > limits[worst] * (1 + 1e-6):

@@ -129,7 +129,8 @@ class ImitateNode(_Node[ImitateSettings]):
             self._imitator.forget()
             raise
         self._preview.publish(build_message(plan.trajectory, CLASSES))
-        return f"planned: {plan.trajectory.duration:.3g} s at speed {settings.speed:g}. {plan.mimic}"
+        summary = f"planned: {plan.trajectory.duration:.3g} s at speed {settings.speed:g}."
+        return " ".join([summary, *plan.mimic.findings.lines()])
 
     def _execute(self) -> str:
         if not self._commands.get_subscription_count():

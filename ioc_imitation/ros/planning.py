@@ -2,16 +2,19 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from ..control import Mimic, imitate
 from ..costs import Cost
 from ..errors import InputError
+from ..files import write_text
+from ..formats.joint_limits import read_limits
 from ..formats.joint_trajectory import JointTrajectory, joint_trajectory, position_controlled
 from ..formats.samples import listing
 from ..systems import Robot
-from ..viewer import show
+from ..viewer.mimics import mimic_html
 from .settings import ImitateSettings
 
 START_TOLERANCE = 0.01
@@ -62,14 +65,21 @@ def plan_from(cost: Cost, present: Mapping[str, float], settings: ImitateSetting
         raise InputError(
             f"The goal has {len(settings.goal)} numbers. Give {count} positions, of {listing(robot.joints)}."
         )
-    duration = settings.duration or None
+    if len(settings.floor) > 1 or len(settings.allow_contact) % 2:
+        raise InputError("Give one number as the parameter floor, and pairs of links as allow_contact.")
+    options: dict[str, Any] = {
+        "duration": settings.duration or None,
+        "limits": read_limits(settings.limits) if settings.limits else None,
+        "floor": next(iter(settings.floor), None),
+        "allow_contact": list(zip(settings.allow_contact[::2], settings.allow_contact[1::2], strict=True)),
+    }
     if settings.goal:
         goal = np.array(settings.goal) - turns
     elif cost.goal is None:
-        goal = imitate(cost, start, duration=duration).states[-1, :count]
+        goal = imitate(cost, start, **options).states[-1, :count]
     else:
         goal = cost.goal[:count]
-    mimic = imitate(cost, start, goal, duration=duration)
+    mimic = imitate(cost, start, goal, **options)
     moved = joint_trajectory(mimic.system, mimic, speed=settings.speed)
 
     joints = controller_joints(robot, settings.joints)
@@ -84,5 +94,4 @@ def draw(cost: Cost, plan: Plan, page: str) -> None:
     """Write a page that plays the plan, at its own speed, beside the demonstrations."""
     if not page.lower().endswith((".html", ".htm")):
         raise InputError(f"The preview is a web page, and {page} is not named as one. End it in .html.")
-    shown = {"demonstrations": cost.demonstrations} if cost.demonstrations else {}
-    show(cost.system, {"plan": [plan.mimic]} | shown, page)
+    write_text(page, mimic_html(cost, plan.mimic))

@@ -83,6 +83,9 @@ class ImitateSettings(Settings):
     )
     duration: float = _parameter(0.0, _number(0), "The seconds to solve for; 0 means as demonstrated")
     speed: float = _parameter(0.25, _number(0.001, 1), "The share of the plan's speed to move at, up to 1")
+    limits: str = _parameter("", str, "A MoveIt joint_limits.yaml to plan within; by default none")
+    floor: tuple[float, ...] = _parameter((), _numbers, "A height to stay above, in m; by default none")
+    allow_contact: tuple[str, ...] = _parameter((), _names, "Links that may touch, two by two")
     preview_page: str = _parameter("", str, "An .html file to draw each plan in; by default none")
     state_timeout: float = _parameter(0.5, _number(0.001), "The seconds after which a joint's state is stale")
     path_tolerance: float = _parameter(

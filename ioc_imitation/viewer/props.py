@@ -1,5 +1,6 @@
 """Things to draw beside the motions. Points are in the world frame, in metres; a missing z is 0."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,6 +9,8 @@ from numpy.typing import ArrayLike
 
 from ..errors import InputError
 from .shapes import Shape, at
+
+TUBE_PIECES = 240
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,6 +60,33 @@ class Tube:
     centers: ArrayLike
     spreads: ArrayLike
     label: str = "tube"
+
+
+@dataclass(frozen=True, eq=False)
+class JointTube:
+    """Ellipsoids around a path of the system's positions, drawn as the `Tube` that they make at its hand.
+
+    Attributes:
+        positions: shape (n, p).
+        spreads: as those of a `Tube`, shape (n, p, p).
+    """
+
+    positions: np.ndarray
+    spreads: np.ndarray
+    label: str = "tube"
+
+    def at_hand(self, hand: Callable[[np.ndarray], np.ndarray]) -> Tube:
+        """Return J S J' along the hand's path, at even distances, so that the ellipsoids merge."""
+        centers, nudges = hand(self.positions), 1e-6 * np.eye(self.positions.shape[1])
+        slopes = np.stack([hand(self.positions + nudge) - centers for nudge in nudges], -1) / 1e-6
+        spreads = slopes @ self.spreads @ slopes.mT
+        radii = np.sqrt(np.abs(np.trace(spreads, axis1=1, axis2=2)))
+        lengths = np.linalg.norm(np.diff(np.column_stack([centers, radii]), axis=0, prepend=np.nan), axis=1)
+        along = np.nancumsum(lengths)
+        even = np.linspace(0, along[-1], TUBE_PIECES)
+        flat = np.hstack([centers, spreads.reshape(-1, 9)])
+        dense = np.column_stack([np.interp(even, along, column) for column in flat.T])
+        return Tube(dense[:, :3], dense[:, 3:].reshape(-1, 3, 3), self.label)
 
 
 Prop = Sphere | Box | Floor | ViaPoint | Tube

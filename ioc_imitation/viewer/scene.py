@@ -17,7 +17,7 @@ from ..motions import Demonstration, Motion
 from ..systems import Robot, System
 from .camera import outline, view_direction
 from .figures import Figure, ball_figure, robot_figure
-from .props import Floor, Prop, prop_shapes
+from .props import Floor, JointTube, Prop, prop_shapes
 from .shapes import flat
 
 Playable = Motion | Demonstration
@@ -32,7 +32,7 @@ MAX_ROBOTS = 4
 
 
 def scene_html(
-    system: System, motions: Motions, *, props: Sequence[Prop] = (), title: str | None = None
+    system: System, motions: Motions, *, props: Sequence[Prop | JointTube] = (), title: str | None = None
 ) -> str:
     """Return one offline page that plays the motions together, each from its own first sample.
 
@@ -61,7 +61,7 @@ def show(
     motions: Motions,
     output: PathLike | None = None,
     *,
-    props: Sequence[Prop] = (),
+    props: Sequence[Prop | JointTube] = (),
     title: str | None = None,
     browser: bool = True,
 ) -> None:
@@ -79,7 +79,7 @@ def show(
         write_text(output, page)
 
 
-def _describe(system: System, motions: Motions, props: Sequence[Prop]) -> dict[str, Any]:
+def _describe(system: System, motions: Motions, props: Sequence[Prop | JointTube]) -> dict[str, Any]:
     """Return all that player.js draws."""
     recordings = [
         (group, _recording(system, label, motion))
@@ -89,6 +89,7 @@ def _describe(system: System, motions: Motions, props: Sequence[Prop]) -> dict[s
     if not recordings:
         raise InputError("There is nothing to show. Give at least one motion.")
     positions = np.vstack([each.positions for _, each in recordings])
+    columns = list(range(system.position_count))
     if isinstance(system, Robot):
         robot = _without_idle_limbs(system, positions)
         columns = [system.joints.index(joint) for joint in robot.joints]
@@ -110,7 +111,12 @@ def _describe(system: System, motions: Motions, props: Sequence[Prop]) -> dict[s
     points = np.vstack(swept)
     direction = view_direction(figure.facing, points, np.vstack(hands))
     points = np.vstack([outline(each) for each in swept + hands])
-    drawn = [(prop, prop_shapes(prop, points)) for prop in props]
+
+    def hand_path(path: np.ndarray) -> np.ndarray:
+        return figure.paths(figure.joint_values(path[:, columns]))[-1]
+
+    placed = [prop.at_hand(hand_path) if isinstance(prop, JointTube) else prop for prop in props]
+    drawn = [(prop, prop_shapes(prop, points)) for prop in placed]
     framed = [shape.corners() for prop, shapes in drawn if not isinstance(prop, Floor) for shape in shapes]
     crowded = not all(each["joints"] for each in played)
     return figure.to_dict() | {
