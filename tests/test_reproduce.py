@@ -48,7 +48,7 @@ def test_the_small_reproduction(folder, tmp_path, monkeypatch, capsys):
         assert means(folder, "figure3", method)[0] < 1e-3
         assert rows(folder, "figure3")[0]["cells"][method]["chosen"] == {"degree": 4, "regularization": 1e-6}
         assert means(folder, "figure5", method) == means(folder, "table5", method)
-        assert means(folder, "table5", method)[0] < 100
+        assert means(folder, "table5", method)[0] < 50  # an arm that stays still scores 65
     assert max(means(folder, "figure2", "triangle") + means(folder, "figure7", "triangle")) <= 0.05
     assert means(folder, "figure6", "triangle")[0] <= 0.05
     assert means(folder, "figure3", "triangle")[0] <= 2.5e-5
