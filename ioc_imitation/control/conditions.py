@@ -1,6 +1,8 @@
 """Conditions c >= 0 on one motion at any times, in the form that `sequential` takes."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -11,20 +13,31 @@ from .problem import Constraint, Problem
 
 @dataclass(frozen=True, eq=False)
 class Rows:
-    """values + slopes . d[steps] >= 0 for a scaled deviation d; shapes (R,), (R,) and (R, n_z)."""
+    """values + slopes d >= 0 for the flattened, scaled deviation d of a motion; `slopes` is sparse."""
 
-    steps: np.ndarray
     values: np.ndarray
-    slopes: np.ndarray
+    slopes: Any
 
-    def change(self, deviation: np.ndarray) -> np.ndarray:
-        return np.vecdot(self.slopes, deviation[0, self.steps])
+    @classmethod
+    def on_steps(cls, at: Expansion, steps: np.ndarray, values: np.ndarray, slopes: np.ndarray) -> "Rows":
+        """Make rows that each depend on one d_k, from slopes of shape (R, n_z)."""
+        from scipy.sparse import csr_array
+
+        rows, entries = np.nonzero(slopes)
+        places = rows, steps[rows] * len(at.scales) + entries
+        return cls(values, csr_array((slopes[rows, entries], places), (len(values), at.points.size)))
+
+    @classmethod
+    def joined(cls, parts: Sequence["Rows"]) -> "Rows":
+        from scipy.sparse import vstack
+
+        return cls(
+            np.concatenate([each.values for each in parts]), vstack([each.slopes for each in parts], "csr")
+        )
 
     def force(self, multipliers: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
         """Return what the rows add to the Lagrangian's gradient."""
-        total = np.zeros(shape)
-        np.add.at(total[0], self.steps, -multipliers[:, None] * self.slopes)
-        return total
+        return -(multipliers @ self.slopes).reshape(shape)
 
 
 class Condition:
@@ -32,6 +45,9 @@ class Condition:
 
     smooth = True
     """Whether Newton's method can converge on it. Distances between solids have kinks."""
+
+    stagewise = True
+    """Whether each row depends on one step alone."""
 
     def values(self, at: Expansion) -> np.ndarray:
         raise NotImplementedError
@@ -65,7 +81,7 @@ class Within(Condition):
 
     def rows(self, at: Expansion) -> Rows:
         slopes = self._signs[:, None] * np.eye(len(at.scales))[self._entries]
-        return Rows(self._steps, self.values(at), slopes)
+        return Rows.on_steps(at, self._steps, self.values(at), slopes)
 
 
 class Timed(Condition):
@@ -91,7 +107,9 @@ class Timed(Condition):
     def rows(self, at: Expansion) -> Rows:
         steps, shares = self._when(at)
         slopes = self._constraint.jacobian(*self._arguments(at))[0] @ tangents_at(at, steps, shares)
-        return Rows(steps[self._places[0]], self.values(at), self._signs[:, None] * slopes[*self._places])
+        return Rows.on_steps(
+            at, steps[self._places[0]], self.values(at), self._signs[:, None] * slopes[*self._places]
+        )
 
     def bend(self, at: Expansion, multipliers: np.ndarray, hessian: np.ndarray) -> None:
         weights, (steps, shares) = np.zeros(self._constraint.lower.shape), self._when(at)

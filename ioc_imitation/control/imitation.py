@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from functools import reduce
 from typing import Any, Literal
 
 import casadi as ca
@@ -19,7 +18,6 @@ from .collision.body import Body
 from .demands import Demands, Limits
 from .demands.findings import Findings, TooCoarse, extrapolation
 from .demands.meeting import Meeting
-from .demands.smoothness import with_jerk
 from .demands.specification import CLEARANCE, Via, within_limits
 from .drives import by_efforts, effort_limits
 from .duration import best_duration
@@ -169,12 +167,10 @@ def plan(
         raise SolveError(
             f"A motion of {duration:.3g} s ends before its last via-point. Give a longer duration."
         )
-
-    def posed(*task: Any) -> Problem:
-        return reduce(lambda problem, requirement: requirement(problem), requirements, pose(*task))
-
     while True:
-        problem = posed(cost, grid, start, end)
+        problem = pose(cost, grid, start, end)
+        for requirement in requirements:
+            problem = requirement(problem)
         if solution is not None and solution.solved[0]:
             solution = solve(problem, points_of(solution.expansion.motion(0), grid.steps)[None])
         else:
@@ -185,10 +181,7 @@ def plan(
                 "try a longer duration, or a start and a goal nearer to those demonstrated."
             )
         try:
-            met = Meeting(demands, problem, solution)
-            if demands.limits and demands.limits.exceeded(met.solution.expansion.motion(0), "jerk"):
-                met = Meeting(demands, *with_jerk(cost, problem, solution, end, posed))
-            return _mimic(cost, met, demands)
+            return _mimic(cost, Meeting(demands, problem, solution), demands)
         except TooCoarse as failure:
             if steps is not None or 2 * grid.steps > min(MAX_STEPS, 16 * cost.steps):
                 raise SolveError(
@@ -278,7 +271,7 @@ def _mimic(cost: Cost, met: Meeting, demands: Demands) -> Mimic:
         solution=solution,
         system=moved.system,
         demands=demands,
-        findings=met.findings(at),
+        findings=met.findings(moved, at),
     )
 
 

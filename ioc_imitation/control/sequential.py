@@ -6,7 +6,7 @@ barrier, it stays in the basin that it starts in, and it takes rows that are red
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -56,12 +56,12 @@ def sequential(
         for _ in range(iterations):
             gradient, hessian = objective.gradient(at), objective.hessian(at, costates)
             parts = [each.rows(at) for each in conditions]
-            rows = Rows(*(np.concatenate([vars(part)[name] for part in parts]) for name in vars(parts[0])))
+            rows = Rows.joined(parts)
             held = []
             for each, part, own in zip(conditions, parts, shares, strict=False):
                 if each.smooth and own.any():
                     each.bend(at, own, hessian)
-                    held.append(Rows(*(values[own > 0] for values in vars(part).values())))
+                    held += [Rows(part.values[own > 0], part.slopes[own > 0])] * each.stagewise
             found, damping = _convex_step(problem, at, hessian, gradient, rows, held, pins, damping)
             if found is None:
                 failure = "no motion within the limits meets the constraints"
@@ -71,21 +71,22 @@ def sequential(
             pushes = pins + rows.force(found.multipliers, step.shape)
             walls = pins + parts[0].force(shares[0], step.shape)
             length = float(np.abs(step[..., :size]).max())
-            feasible = max(-rows.values.min(initial=0.0), np.abs(at.defects).max()) < FEASIBLE
-            # Rounding sets a floor under the step of an ill-conditioned problem.
-            if feasible and (length < 1e-6 or last_length / 2 < length < 3e-5):
+            feasible = rows.values.min(initial=0.0) > -10 * FEASIBLE and np.abs(at.defects).max() < FEASIBLE
+            # Rounding, and a model that had to be made convex, slow the last digits down.
+            slow = last_length / 2 < length < 1e-3 and damping < 1
+            if feasible and (length < 1e-6 or (slow and stationarity(at, gradient, costates, pushes) < 1e-4)):
                 failure = ""
                 break
             needed = 1.5 * np.array([own.sum() for own in shares])
             prices = np.maximum(needed, (needed + prices) / 2)
-            at, share = _line_search(problem, conditions, prices, at, gradient, found, smooth)
+            at, share = _line_search(problem, conditions, prices, at, gradient, found, parts)
             stalls, last_length = (stalls + 1) * (share < 0.02 or found.mended < 0.05), length
             if not smooth and found.mended == 1 and (length < 5e-3 or stalls > 1):
                 failure = ""
                 break
             if stalls > 6:
                 break
-            damping = max(10 * damping, 1e-2) if share < 0.1 else damping / 4 * (damping > 1e-4)
+            damping = np.clip(10 * damping, 1e-2, 1) if share < 0.1 else damping / 4 * (damping > 1e-4)
         optimality = stationarity(at, objective.gradient(at), costates, pushes)
         values = objective.value(at)
     return Solution(at, costates, walls, values, optimality, np.array([not failure]), failure=failure)
@@ -107,27 +108,22 @@ def _convex_step(
     fixed, below = problem.lower == problem.upper, problem.room(at.points)[0]
     room = np.where(fixed, below, -np.inf), np.where(fixed, below, np.inf)
     typical = np.abs(np.einsum("dkii->dki", hessian[:, :-1])).mean() + 1e-12
-    for attempt in range(16):
+    plain, squares = (hessian, gradient), [0.3, 3.0, 30.0] if held else []
+    for _ in range(18):
         damped = hessian + damping * typical * np.eye(hessian.shape[-1])
         loose = solve_bounded(at.jacobian, damped, gradient, at.defects, room, pins)
         if loose.sweep.convex[0]:
             break
-        if attempt or not held:
+        if squares:
+            hessian, gradient = _squared(Rows.joined(held), squares.pop(0) * typical * at.grid.steps, *plain)
+        else:
             damping = max(5 * damping, 1e-3)
-            continue
-        # The cost need not be convex across active rows. Squaring them changes no step that keeps them active.
-        hessian, gradient = hessian.copy(), gradient.copy()
-        for part in held:
-            weights = 30 * typical * at.grid.steps / (np.vecdot(part.slopes, part.slopes) + 1e-12)
-            weighted = weights[:, None] * part.slopes
-            np.add.at(hessian[0], part.steps, weighted[:, :, None] * part.slopes[:, None])
-            np.add.at(gradient[0], part.steps, weighted * np.maximum(part.values, 0)[:, None])
     else:
         return None, damping
     for mended in (1.0, 0.3, 0.1, 0.03, 0.01):
         defects = mended * at.defects
         free = solve_bounded(at.jacobian, damped, gradient, defects, room, pins, loose.sweep)
-        wanted = Rows(rows.steps, rows.values - (1 - mended) * np.minimum(rows.values, 0), rows.slopes)
+        wanted = Rows(rows.values - (1 - mended) * np.minimum(rows.values, 0), rows.slopes)
         multipliers = _multipliers(free, wanted)
         if multipliers is None:
             continue
@@ -139,6 +135,16 @@ def _convex_step(
     return None, damping
 
 
+def _squared(
+    rows: Rows, weight: float, hessian: np.ndarray, gradient: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Add the squares of active rows, across which the cost need not be convex. They vanish while active."""
+    weighted = rows.slopes * (weight / (rows.slopes.power(2).sum(1) + 1e-12))[:, None]
+    square, width, hessian = (rows.slopes.T @ weighted).tocoo(), hessian.shape[-1], hessian.copy()
+    hessian.reshape(-1, width)[square.row, square.col % width] += square.data
+    return hessian, gradient + (np.maximum(rows.values, 0) @ weighted).reshape(gradient.shape)
+
+
 def _multipliers(free: BoundedStep, rows: Rows) -> np.ndarray | None:
     """Return the rows' multipliers, or None if no step meets them all.
 
@@ -147,9 +153,9 @@ def _multipliers(free: BoundedStep, rows: Rows) -> np.ndarray | None:
     from scipy.linalg import cholesky, solve_triangular
     from scipy.optimize import nnls
 
-    unaided = rows.values + rows.change(free.step)
+    unaided = rows.values + rows.slopes @ free.step.ravel()
     slack, multipliers = unaided, np.zeros(len(unaided))
-    chosen = np.flatnonzero(np.abs(rows.values) < FEASIBLE)[:MOST_ACTIVE]
+    chosen = np.flatnonzero(np.abs(rows.values) < 10 * FEASIBLE)[:MOST_ACTIVE]
     for attempt in range(60):
         broken = np.setdiff1d(np.flatnonzero(slack < -FEASIBLE / 100), chosen)
         if not len(broken) and (attempt or not len(chosen)):
@@ -158,10 +164,9 @@ def _multipliers(free: BoundedStep, rows: Rows) -> np.ndarray | None:
         chosen = np.concatenate([chosen, worst[:: len(worst) // 120 + 1]])
         if len(chosen) > MOST_ACTIVE or len(chosen) * free.step.size > 5e7:
             return None
-        pushes = np.zeros((*free.step.shape, len(chosen)))
-        pushes[0, rows.steps[chosen], :, np.arange(len(chosen))] = -rows.slopes[chosen]
-        responses = free.sweep.solve(pushes)[0]
-        matrix = np.vecmat(rows.slopes[chosen], responses[0, rows.steps[chosen]])
+        slopes = rows.slopes[chosen]
+        responses = free.sweep.solve(-slopes.T.toarray().reshape(*free.step.shape, -1))[0]
+        matrix = slopes @ responses.reshape(-1, len(chosen))
         norms = np.sqrt(np.abs(matrix.diagonal()) + 1 / free.sweep.penalty[0, 0, 0])
         try:
             root = cholesky((matrix + matrix.T) / np.outer(2 * norms, norms) + 1e-9 * np.eye(len(chosen)))
@@ -169,10 +174,11 @@ def _multipliers(free: BoundedStep, rows: Rows) -> np.ndarray | None:
             sizes = nnls(root, target, maxiter=20 * len(chosen))[0] / norms
         except (np.linalg.LinAlgError, RuntimeError, ValueError):
             return None
-        slack, multipliers = unaided + rows.change(responses @ sizes), np.zeros(len(unaided))
+        change = responses @ sizes
+        slack, multipliers = unaided + rows.slopes @ change.ravel(), np.zeros(len(unaided))
         multipliers[chosen] = sizes
         # A row that only the give of the pinned ends can meet is not met.
-        if slack[chosen].min() < -1e-4 or np.abs((responses @ sizes)[free.sweep.pinned]).max() > 1e-3:
+        if slack[chosen].min() < -1e-4 or np.abs(change[free.sweep.pinned]).max() > 1e-3:
             return None
         chosen = chosen[(sizes > 0) | (slack[chosen] < 1e-4)]
     return None
@@ -185,7 +191,7 @@ def _line_search(
     at: Expansion,
     gradient: np.ndarray,
     found: _Step,
-    smooth: bool,
+    parts: list[Rows],
 ) -> tuple[Expansion, float]:
     """Halve the step until J plus the priced violations falls. Return the share of the trusted step taken."""
     step, costates = found.primal.step, np.abs(found.primal.costates[:, 1:])
@@ -203,10 +209,43 @@ def _line_search(
     slope = min(float((gradient * step).sum()) - found.mended * before, 0.0)
     length = np.abs(step[..., : problem.system.state_size]).max()
     longest = min(LONGEST_STEP / max(length, 1e-300), *(each.trusted(at, step) for each in conditions))
+    near = length < 0.05 and all(each.smooth for each in conditions)
     for share in 0.5 ** np.arange(10):
-        trial = problem.expand(at.points + share * longest * step * problem.scales)
-        change = problem.objective.value(trial)[0] + infeasibility(trial) - value - before
-        # Near the solution the merit function drowns in second-order violations; the full step is right.
-        if change <= 1e-4 * share * longest * slope or (np.isfinite(change) and smooth and length < 0.05):
-            return trial, float(share)
+        taken = share * longest
+        trial = problem.expand(at.points + taken * step * problem.scales)
+        for correcting in (share > 0.2, False):
+            change = problem.objective.value(trial)[0] + infeasibility(trial) - value - before
+            # Near the solution the merit function drowns in second-order violations; the full step is right.
+            if change <= 1e-4 * taken * slope or (np.isfinite(change) and near):
+                return trial, float(share)
+            if not (correcting and np.isfinite(change)):
+                break
+            trial = _corrected(problem, conditions, parts, at, trial, found, taken)
     return at, 0.0
+
+
+def _corrected(
+    problem: Problem,
+    conditions: Sequence[Condition],
+    parts: list[Rows],
+    at: Expansion,
+    trial: Expansion,
+    found: _Step,
+    taken: float,
+) -> Expansion:
+    """Take out the violations that a share of the step did not foresee, which make a good step look bad."""
+    sweep, step, left = found.primal.sweep, found.primal.step, 1 - taken * found.mended
+
+    def response(force: np.ndarray) -> np.ndarray:
+        return sweep.solve(force[..., None], (trial.defects - left * at.defects)[..., None])[0][..., 0]
+
+    reached = [
+        each.values(trial) if each.smooth else part.values + taken * (part.slopes @ step.ravel())
+        for each, part in zip(conditions, parts, strict=True)
+    ]
+    rows = Rows.joined(parts)
+    rows = Rows(np.concatenate(reached) - left * np.minimum(rows.values, 0), rows.slopes)
+    multipliers = _multipliers(replace(found.primal, step=response(np.zeros(step.shape))), rows)
+    if multipliers is None:
+        return trial
+    return problem.expand(trial.points + response(rows.force(multipliers, step.shape)) * problem.scales)

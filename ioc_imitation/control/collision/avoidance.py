@@ -33,7 +33,7 @@ class Planes(Condition):
         places, poses = np.unique(self.places, return_inverse=True)
         steps = np.minimum(places.astype(int), at.grid.steps - 1)
         tangents = tangents_at(at, steps, places - steps)[:, : self.normals.shape[1]]
-        return Rows(steps[poses], self.values(at), np.vecmat(self.normals, tangents[poses]))
+        return Rows.on_steps(at, steps[poses], self.values(at), np.vecmat(self.normals, tangents[poses]))
 
 
 class Apart(Condition):
@@ -46,13 +46,12 @@ class Apart(Condition):
         self._levers = pairs.levers.max(0)
         self._reach = float(self._levers.max())
         self._near = NEAR * self._reach + targets.max()
-        self._further = np.zeros(0)
         self._last: tuple[Expansion, Planes] | None = None
 
     def places(self, at: Expansion) -> np.ndarray:
         parts = np.clip(np.ceil(travels(at) @ self._levers / (SPACING * self._reach)), 1, 40)
         even = [step + np.arange(1, count + 1) / count for step, count in enumerate(np.nan_to_num(parts))]
-        return np.unique(np.concatenate([*even, self._further]))
+        return np.concatenate(even)
 
     def planes(self, at: Expansion, places: np.ndarray | None = None) -> Planes:
         if places is None and self._last and self._last[0] is at:

@@ -8,10 +8,10 @@ import casadi as ca
 import numpy as np
 
 from ...errors import InputError
-from ...motions import Motion
 from ...systems import Robot
-from ..conditions import Condition, Timed
-from ..drives import RESERVE
+from ...systems.taylor import Expansion
+from ..conditions import Condition, Rows, Timed
+from ..drives import RESERVE, torque_driven
 from ..problem import Constraint, Problem
 from ..tracking import Tracking
 
@@ -94,37 +94,61 @@ class JointBounds:
         """Tighten the problem of finding torques for the optimum of a chain of integrators."""
         tracking, count = cast(Tracking, problem.objective), len(self.joints)
         if any(name.endswith(".jerk") for name in self.bounds):
-            # Held torques can match positions or velocities. Matching positions makes the velocities ring.
-            precisions = tracking.precisions.copy()
-            precisions[:, : 2 * count] = np.roll(precisions[:, : 2 * count], count, 1)
+            # Held torques cannot match both positions and velocities, and matching positions at every step
+            # makes the velocities ring. These weights leave positions to be mended over a few steps.
+            precisions, scales = tracking.precisions.copy(), problem.scales
+            lag = 3 * problem.grid.step * scales[count : 2 * count] / scales[:count]
+            precisions[:, count : 2 * count] = precisions[:, :count] * lag**2
             tracking = replace(tracking, precisions=precisions)
         return self.tighten(replace(problem, objective=tracking))
 
     def conditions(self, problem: Problem) -> list[Condition]:
-        """Bound the accelerations and torques that are not coordinates, at both ends of each step."""
+        """Bound what is not a coordinate: accelerations and torques at both ends of each step, and jerks."""
         system, steps = problem.system, problem.grid.steps
-        names = [name for name in self.bounds if name not in system.names and not name.endswith(".jerk")]
-        if not names:
-            return []
-        limits = np.array(
-            [self.bounds[name][1] * (RESERVE if "effort" in name[-6:] else 1) for name in names]
-        )
-        shares = [0.0] if problem.grid.integrator == "euler" else [0.0, 1.0]
-        column = ca.vertcat(*map(system.signal, names)) / limits
-        constraint = Constraint(
-            "the limits", system, column, -1, 1, np.tile(range(steps), len(shares)).tolist()
-        )
-        return [Timed(constraint, np.repeat(shares, steps))]
+        conditions: list[Condition] = []
+        others = [name for name in self.bounds if name not in system.names]
+        if names := [name for name in others if not name.endswith(".jerk")]:
+            limits = [self.bounds[name][1] * (RESERVE if name.endswith(".effort") else 1) for name in names]
+            shares = [0.0] if problem.grid.integrator == "euler" else [0.0, 1.0]
+            column = ca.vertcat(*map(system.signal, names)) / np.array(limits)
+            constraint = Constraint("the limits", system, column, -1, 1, [*range(steps)] * len(shares))
+            conditions.append(Timed(constraint, np.repeat(shares, steps)))
+        if len(names) < len(others):
+            conditions.append(self.differences(problem, "jerk", RESERVE if torque_driven(system) else 1.0))
+        return conditions
 
-    def exceeded(self, motion: Motion, kind: str) -> bool:
-        """Tell whether differences of the velocities pass the limits of "acceleration" or "jerk".
-
-        A motion that starts or ends at rest also has to rise from no acceleration, or fall to it.
-        """
-        count, step = len(self.joints), motion.time[1] - motion.time[0]
-        velocities = motion.states[:, count : 2 * count]
-        before, after = (int(np.abs(velocities[end]).max() < 1e-9) for end in (0, -1))
-        padded = np.pad(velocities, ((before, after), (0, 0)), mode="edge")
-        order = RATES.index(kind)
+    def differences(self, problem: Problem, kind: str, share: float = 1.0) -> "Differences":
+        """Return a share of the limits of "acceleration" or "jerk", on differences of the velocities."""
         limits = [self.bounds.get(f"{joint}.{kind}", (0, np.inf))[1] for joint in self.joints]
-        return bool((np.abs(np.diff(padded, order, axis=0)) / step**order > np.multiply(limits, 1.001)).any())
+        return Differences(problem, RATES.index(kind), share * np.array(limits))
+
+
+class Differences(Condition):
+    """|Differences of one order of the joints' velocities| <= limits h^order.
+
+    A motion that is pinned to start or end at rest is taken to be at rest a step further out too.
+    """
+
+    stagewise = False
+
+    def __init__(self, problem: Problem, order: int, limits: np.ndarray) -> None:
+        from scipy.sparse import csr_array, eye_array, kron
+
+        count, steps = len(limits), problem.grid.steps
+        speeds = np.abs([problem.lower, problem.upper])[:, 0, :, count : 2 * count]
+        before, after = (int(speeds[:, end].max() < 1e-9) for end in (0, -1))
+        stencil = eye_array(steps + 1, format="csr")[
+            np.pad(np.arange(steps + 1), (before, after), mode="edge")
+        ]
+        for _ in range(order):
+            stencil = (stencil[1:] - stencil[:-1]) / problem.grid.step[0, 0]
+        picks = (np.eye(count, len(problem.scales), count) * problem.scales / limits[:, None])[
+            np.isfinite(limits)
+        ]
+        self._slopes = csr_array(kron(stencil, np.vstack([picks, -picks])))
+
+    def values(self, at: Expansion) -> np.ndarray:
+        return 1 + self._slopes @ (at.points / at.scales).ravel()
+
+    def rows(self, at: Expansion) -> Rows:
+        return Rows(self.values(at), self._slopes)

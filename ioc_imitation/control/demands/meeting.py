@@ -49,11 +49,11 @@ class Meeting:
             self._add(waypoint.name, [waypoint.condition(self.solution.expansion)], predicted)
         self._avoid_collisions()
 
-    def findings(self, followed: Expansion) -> Findings:
+    def findings(self, moved: Problem, followed: Expansion) -> Findings:
         """Check the motion that the torques make, which for a chain of integrators is not quite the optimum."""
         demands, body = self._demands, self._demands.body
         for kind in ("acceleration", "jerk"):
-            if demands.limits and demands.limits.exceeded(followed.motion(0), kind):
+            if demands.limits and demands.limits.differences(moved, kind).violation(followed) > 1e-3:
                 raise TooCoarse(f"the held torques take the {kind} past its limits")
         for waypoint in demands.waypoints if followed is not self.solution.expansion else ():
             if waypoint.position_miss(followed) > MISS:

@@ -153,7 +153,9 @@ def _rest(system: System, end: np.ndarray, scales: np.ndarray, time: float) -> n
     if nearest is None or system.control_size >= count:
         return nearest
     idle = _equilibrium(system, still * (order < size), scales * (order < size), time)
-    distances = [np.linalg.norm((each - end)[:count]) if each is not None else np.inf for each in (idle, nearest)]
+    distances = [
+        np.linalg.norm((each - end)[:count]) if each is not None else np.inf for each in (idle, nearest)
+    ]
     return idle if distances[0] < 2 * distances[1] else nearest
 
 

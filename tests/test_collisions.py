@@ -1,0 +1,171 @@
+"""Obstacles and self-collision. MuJoCo plays the torques and measures the distances."""
+
+from dataclasses import replace
+
+import casadi as ca
+import mujoco
+import numpy as np
+import pytest
+from robot_builders import INERTIAL, limb, urdf
+
+from ioc_imitation import Cost, InputError, Robot, SolveError, imitate
+
+
+def solid(shape, place="0.2 0 0", angles="0 0 0"):
+    return f'<collision><origin xyz="{place}" rpy="{angles}"/><geometry>{shape}</geometry></collision>'
+
+
+BAR = solid('<box size="0.4 0.04 0.04"/>')
+ROD = solid('<cylinder radius="0.02" length="0.4"/>', angles="0 1.5707963 0")
+
+
+def arm(last=BAR, first=BAR, drive="effort"):
+    """Three links of 0.4 m that swing in the plane y = 0, about (0.4, 0, 0)."""
+    links = zip("abc", ["base", "a", "b"], [first, ROD, last], strict=True)
+    return Robot(
+        urdf(*(limb(name, parent, inertial=INERTIAL + own) for name, parent, own in links)), drive=drive
+    )
+
+
+def reach(robot, start=(-0.8, 0.3, 0.3), goal=(0.8, 0.3, 0.3), steps=40):
+    running = [lambda x, u, t: ca.sumsqr(x[3:]) + 0.01 * ca.sumsqr(u)]
+    return Cost.from_features(robot, running, duration=2, start=start, goal=goal, steps=steps)
+
+
+def nearest(mimic, *obstacles):
+    """Return the least distance of the links from the obstacles or, given none, of the last from the first."""
+    text = mimic.system.urdf.replace('"base_link"/>', f'"base_link">{"".join(obstacles)}</link>', 1)
+    model = mujoco.MjModel.from_xml_string(text)
+    model.opt.timestep, model.opt.integrator = mimic.time[1] / 25, mujoco.mjtIntegrator.mjINT_RK4
+    model.opt.disableflags |= mujoco.mjtDisableBit.mjDSBL_CONTACT
+    world, least = mujoco.MjData(model), np.inf
+    ones, others = (np.flatnonzero(np.isin(model.geom_bodyid, own)) for own in ([0], [1, 2, 3]))
+    if not obstacles:
+        ones, others = (np.flatnonzero(model.geom_bodyid == own) for own in (1, 3))
+    for state, torque in zip(mimic.states, mimic.controls, strict=False):
+        world.qpos[:], world.qvel[:], world.qfrc_applied[:] = state[:3], state[3:], torque
+        for _ in range(25):
+            mujoco.mj_step(model, world)
+            mujoco.mj_kinematics(model, world)
+            least = min(
+                least, *(mujoco.mj_geomDistance(model, world, a, b, 1, None) for a in ones for b in others)
+            )
+    return least
+
+
+def words(values):
+    return " ".join(map(str, values))
+
+
+def ball(centre, radius):
+    return solid(f'<sphere radius="{radius}"/>', words(centre))
+
+
+def block(centre, size, angles=(0, 0, 0)):
+    return solid(f'<box size="{words(size)}"/>', words(centre), words(angles))
+
+
+@pytest.mark.parametrize("drive", ["effort", "acceleration"])
+def test_random_obstacles_are_cleared_along_the_whole_motion(drive):
+    cost, rng = reach(arm(drive=drive)), np.random.default_rng(0)
+    free, hit = imitate(cost), 0
+    for trial in range(6):
+        centre = np.array([1.45, 0, -0.3]) + rng.uniform(-1, 1, 3) * [0.1, 0.02, 0.2]
+        if trial % 2:
+            parts = centre, rng.uniform(0.05, 0.3, 3), rng.uniform(-1, 1, 3)
+            mimic, obstacle = imitate(cost, boxes=[parts]), block(*parts)
+        else:
+            parts = centre, rng.uniform(0.02, 0.15)
+            mimic, obstacle = imitate(cost, spheres=[parts]), ball(*parts)
+        hit += nearest(free, obstacle) < 0
+        assert nearest(mimic, obstacle) > 0.0095
+        assert mimic.findings.obstacles.verdict == "clear"
+    assert hit >= 3
+
+
+def test_a_thin_plate_between_two_steps_is_seen():
+    cost = reach(arm(drive="acceleration"), (-0.8, 0, 0), (0.8, 0, 0), steps=9)
+    plate = (1.6, 0, 0), (0.2, 0.2, 0.002)
+    free, mimic = imitate(cost), imitate(cost, boxes=[plate], clearance=0.002)
+    assert np.abs(free.solution.points[0, :, 0]).min() * 1.1 > 0.05  # at every node it is clear
+    assert nearest(free, block(*plate)) < 0
+    assert 0.0015 < nearest(mimic, block(*plate)) < 0.01
+
+
+def test_the_floor_is_grazed_and_an_idle_obstacle_is_free():
+    cost = reach(arm(drive="acceleration"), (0.5, 0, 0), (2.6, 0, 0))
+    floor, mimic = block((0, 0, -1.4), (9, 9, 1)), imitate(cost, floor=-0.9, spheres=[((0, 2, 0), 0.5)])
+    assert nearest(imitate(cost), floor) < 0
+    assert 0.0095 < nearest(mimic, floor) < 0.015
+    assert [price.cost > 0 for price in mimic.findings.prices] == [True, False]
+
+
+def test_a_goal_nearer_than_the_clearance_is_reached_and_one_inside_is_refused():
+    cost = reach(arm(drive="acceleration"), (-0.8, 0, 0), (0, 0, 0))
+    assert 0 < nearest(imitate(cost, floor=-0.024), block((0, 0, -0.524), (9, 9, 1))) < 0.0041
+    with pytest.raises(InputError, match="At the goal, c_link collides with the sphere"):
+        imitate(cost, spheres=[((1.5, 0, 0), 0.05)])
+
+
+def test_a_wall_with_no_way_round_is_refused():
+    with pytest.raises(SolveError, match="the sphere"):
+        imitate(reach(arm(drive="acceleration"), steps=20), spheres=[((0.65, 0, 0), 0.02)])
+
+
+def folding():
+    """A straight move between these poses sweeps the last link through a knob on the first."""
+    robot = arm(first=BAR + ball((0.1, 0, -0.3), 0.05), drive="acceleration")
+    return reach(robot, (0, 1.5, 0.8), (0, 1.5, 2.2))
+
+
+def test_links_are_kept_from_each_other():
+    cost = folding()
+    unchecked, mimic = imitate(cost, self_collision=False), imitate(cost)
+    assert nearest(unchecked) < 0 < nearest(mimic)
+    assert (unchecked.findings.self_collision.verdict, mimic.findings.self_collision.verdict) == (
+        "not checked",
+        "clear",
+    )
+    assert imitate(cost, allow_contact=[("c_link", "a_link")]).total_cost == pytest.approx(
+        unchecked.total_cost
+    )
+    with pytest.raises(InputError, match="At the goal, a_link collides with c_link"):
+        imitate(cost, goal=(0, 1.5, 2.0 - 0.3))
+
+
+def test_links_that_touched_in_a_demonstration_do_not_count_on_that_body_alone():
+    cost = folding()
+    shown = imitate(cost, self_collision=False).solution.expansion.motion(0)
+    mimic = imitate(replace(cost, demonstrations=(shown,)))
+    assert not mimic.findings.prices
+    assert "touch in the demonstrations" in mimic.findings.self_collision.detail
+    without_knob = replace(cost, system=arm(drive="acceleration"), demonstrations=(shown,))
+    assert nearest(imitate(without_knob, robot=cost.system)) > 0
+
+
+def test_links_that_always_overlap_do_not_count():
+    mimic = imitate(reach(arm(first=ball((0.4, 0, 0), 0.45))))
+    assert not mimic.findings.prices
+    assert "overlap in nearly every pose" in mimic.findings.self_collision.detail
+
+
+def test_a_mesh_is_read_and_its_hollow_is_room(tmp_path):
+    """The last link is a fork of two plates at y = +-10 cm, written in millimetres."""
+    plates = [f"v {x} {y} {z}" for y in (-100, 100) for x, z in ((0, -20), (0, 20), (400, 0))]
+    (tmp_path / "fork.obj").write_text("\n".join([*plates, "f 1 2 3", "f 4 5 6", ""]))
+    fork = solid(f'<mesh filename="{tmp_path}/fork.obj" scale="0.001 0.001 0.001"/>', "0 0 0")
+    cost = reach(arm(fork, drive="acceleration"), (-0.8, 0, 0), (0.8, 0, 0))
+    between, on_a_plate = (imitate(cost, spheres=[((1.5, y, 0), 0.03)]) for y in (0, 0.1))
+    assert between.findings.prices[0].cost == 0 < on_a_plate.findings.prices[0].cost
+    assert "70 mm" in between.findings.obstacles.detail
+
+
+def test_absent_meshes_are_avoided_by_stand_ins_and_never_called_clear():
+    cost, obstacle = reach(arm(solid('<mesh filename="package://gone/c.stl"/>'))), ((1.45, 0, -0.3), 0.1)
+    mimic = imitate(cost, spheres=[obstacle])
+    assert (mimic.findings.obstacles.verdict, mimic.findings.self_collision.verdict) == (
+        "not verified",
+        "not checked",
+    )
+    assert "clear" not in str(mimic)
+    assert nearest(replace(mimic, system=arm()), ball(*obstacle)) > 0
