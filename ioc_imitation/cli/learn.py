@@ -11,6 +11,7 @@ def add_learning_options(parser: argparse.ArgumentParser) -> None:
     """Add the options that every method shares; `learning_options` reads them back."""
     add = parser.add_argument_group("learning").add_argument
     add("--free-end", action="store_true", help="also learn a terminal cost, so that imitate needs no goal")
+    add("--align", action="store_true", help="warp hand-guided repeats onto one timing first")
     add("--steps", type=int, metavar="N", help="time steps (default: chosen from the data)")
     add("--integrator", choices=["rk4", "euler", "radau"], help="default: rk4, or radau for stiff dynamics")
     add("--jobs", type=int, metavar="N", help="processes for independent fits (default: one a core)")
@@ -19,7 +20,8 @@ def add_learning_options(parser: argparse.ArgumentParser) -> None:
 
 def learning_options(arguments: argparse.Namespace) -> dict[str, Any]:
     return {
-        name: getattr(arguments, name) for name in ("free_end", "steps", "integrator", "jobs", "scheduler")
+        name: getattr(arguments, name)
+        for name in ("free_end", "align", "steps", "integrator", "jobs", "scheduler")
     }
 
 
@@ -37,6 +39,16 @@ def configure(parser: argparse.ArgumentParser) -> None:
         help="triangle (default), triangle-sos, hjb-sos, bilevel, inverse-lqr, max-margin or apprenticeship",
     )
     add("--family", help="constant, line, coupled, spline, spline:K, ... (default: chosen from the data)")
+    add(
+        "--minimise",
+        choices=["torque", "net-torque", "acceleration"],
+        help="the effort (default: chosen from the data)",
+    )
+    add(
+        "--features",
+        metavar="NAME,...",
+        help="fit a mixture of torque, acceleration, jerk, torque-change, work, hand-jerk and NAME=FORMULA",
+    )
     add("--solver", help="of the triangle program: structured (default) or conic, the slow reference")
     add("--degree", type=int, metavar="D", help="of the -sos methods' polynomials")
     add("--regularization", type=float, metavar="L", help="the -sos methods' weight on the L1 term")
@@ -55,8 +67,12 @@ def run(arguments: argparse.Namespace) -> None:
 
     check_output(arguments.output, [arguments.robot, *arguments.recordings])
     system = load_system(arguments.robot, arguments)
-    own = ("method", "family", "solver", "degree", "regularization", "time_dependent")
-    options = {name: getattr(arguments, name) for name in own} | learning_options(arguments)
+    own = ("method", "family", "features", "solver", "degree", "regularization", "time_dependent")
+    options = (
+        {name: getattr(arguments, name) for name in own}
+        | {"effort": arguments.minimise}
+        | learning_options(arguments)
+    )
     estimate = learn(
         system, read_recordings(arguments.recordings, system, arguments), progress=progress, **options
     )

@@ -17,8 +17,23 @@ from ..systems.expressions import Expression, from_casadi
 from ..systems.integrators import Grid
 from . import storage
 from .features import Feature, Features
+from .formulas import parse_formula
 
 Formula = Callable[[ca.SX, ca.SX, ca.SX], Any] | Expression
+
+
+def written_feature(system: System, name: str, formula: Formula, duration: float) -> Feature:
+    """Return the feature of a function of (x, u, t), a formula in text, or an expression."""
+    if not callable(formula):
+        return Feature(name, parse_formula(formula) if isinstance(formula, str) else formula)
+    phase = ca.SX.sym("phase")
+    symbols = {signal: system.z[index] for index, signal in enumerate(system.names)} | {"phase": phase}
+    value = ca.SX(formula(system.x, system.u, phase * duration))
+    if value.numel() != 1:
+        raise InputError(
+            f"The feature {name!r} returns {value.numel()} numbers. Return one, such as their sum."
+        )
+    return Feature(name, from_casadi(value, symbols))
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,6 +67,9 @@ class Cost:
         if not size or self.weights.shape != (size,) or not np.isfinite(self.weights).all():
             raise InputError(f"The cost has {size} terms and needs one finite weight for each.")
         Grid(np.array([self.duration]), self.steps, self.integrator)
+        gains = np.repeat([each.gain for each in self.features], [each.basis.size for each in self.features])
+        object.__setattr__(self, "weights", self.weights * gains)
+        object.__setattr__(self, "features", tuple(replace(each, gain=1.0) for each in self.features))
 
     @classmethod
     def from_features(
@@ -69,7 +87,7 @@ class Cost:
     ) -> "Cost":
         """Build a known cost, l = sum_i weights[i] features[i], with weights of one by default.
 
-        A feature is a function of CasADi columns x and u and the time t in seconds, or an expression
+        A feature is a function of CasADi columns x and u and the time t in seconds, or a formula
         of named signals. `terminal` is a function of x that is paid once at the end.
         """
         named = (
@@ -77,18 +95,15 @@ class Cost:
             if isinstance(features, Mapping)
             else {f"feature {n + 1}": f for n, f in enumerate(features)}
         )
-        phase = ca.SX.sym("phase")
-        symbols = {name: system.z[index] for index, name in enumerate(system.names)} | {"phase": phase}
-        members = [
-            Feature(
-                name,
-                from_casadi(each(system.x, system.u, phase * duration), symbols) if callable(each) else each,
-            )
-            for name, each in named.items()
-        ]
+        members = [written_feature(system, name, each, duration) for name, each in named.items()]
         values = np.ones(len(members)) if weights is None else np.array(weights, float)
         if terminal is not None:
-            members.append(Feature("terminal cost", from_casadi(terminal(system.x), symbols), terminal=True))
+            members.append(
+                replace(
+                    written_feature(system, "terminal cost", lambda x, u, t: terminal(x), duration),
+                    terminal=True,
+                )
+            )
             values = np.append(values, 1.0)
         first = None if start is None else system.full_state(start, "start")
         last = None if goal is None else system.full_state(goal, "goal")

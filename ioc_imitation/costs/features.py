@@ -63,6 +63,8 @@ class Feature:
         terminal: whether it is paid once at the end instead of every second.
         factors: if the term is n_a or n_a n_b (halved for a square), for scaled signals
             n = (signal - centre) / scale, their names. A cost's goal and stiffness are read from these.
+        scales: the (centre, scale) of each factor, until a `Cost` holds them.
+        gain: a factor that brings the term to a size of about one while it is fitted. A `Cost` has it in its weights.
     """
 
     name: str
@@ -70,6 +72,8 @@ class Feature:
     basis: Basis = CONSTANT
     terminal: bool = False
     factors: tuple[str, ...] = ()
+    scales: tuple[tuple[float, float], ...] = ()
+    gain: float = 1.0
 
     def to_dict(self) -> dict[str, Any]:
         return {
@@ -105,7 +109,8 @@ class Features:
         self.owners = np.repeat(np.arange(len(ends)), np.diff(ends, prepend=0))
         self._phase = ca.SX.sym("phase")
         self._terms = [
-            to_casadi(each.expression, lambda name: self._phase if name == "phase" else system.signal(name))
+            each.gain
+            * to_casadi(each.expression, lambda name: self._phase if name == "phase" else system.signal(name))
             for each in features
         ]
         for feature, term in zip(features, self._terms, strict=True):

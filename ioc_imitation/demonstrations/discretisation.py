@@ -58,6 +58,7 @@ def candidate_grids(
         for order in (1, 2)
     )
     needed = change @ durations / max(speed.sum(), 1e-300) / TURN_PER_STEP
+    needed = min(needed, np.median([len(each.time) for each in demonstrations]))  # the samples show no more
     counts = [count for count in STEP_COUNTS if count >= min(needed, STEP_COUNTS[-1])]
     own = len(demonstrations[0].time) - 1
     even = all(

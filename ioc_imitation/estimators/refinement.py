@@ -42,7 +42,7 @@ class Refined:
     Attributes:
         mean_squares: the scaled error of each coordinate against the raw samples, shape (D, n_z).
         information: the Gauss-Newton Hessian in theta of the samples alone, with the ends eliminated.
-        prior: the Hessian in theta of the prior.
+        prior, prior_gradient: the Hessian and the gradient in theta of the prior.
     """
 
     weights: np.ndarray
@@ -51,6 +51,7 @@ class Refined:
     mean_squares: np.ndarray
     information: np.ndarray
     prior: np.ndarray
+    prior_gradient: np.ndarray
     iterations: int
 
 
@@ -89,8 +90,9 @@ class Bilevel:
         # The ends may move as far as they are uncertain, so that they cannot absorb a misfit of the cost.
         size, count = system.state_size, system.position_count
         variances = (self._noise + pooled(samples.mean_squares(start), self._groups, recorded))[:size] + 1e-10
+        orders = np.arange(size) // count
         by_differences = (
-            variances[:count].mean() * (start.scales[0] / start.scales[:size] / start.grid.step) ** 2
+            variances[:count].mean() * (start.scales[0] / start.scales[:size] / start.grid.step**orders) ** 2
         )
         self._nodes = [0] if free_end else [0, -1]
         self._end_precisions = np.tile(
@@ -230,7 +232,16 @@ class Bilevel:
                     failures += 1
             if not moved:
                 break
-        return Refined(weights, theta, solution, mean_squares, model.information, prior, iteration)
+        return Refined(
+            weights,
+            theta,
+            solution,
+            mean_squares,
+            model.information,
+            prior,
+            prior @ (theta - centre),
+            iteration,
+        )
 
 
 class _Model:

@@ -1,9 +1,8 @@
 """`learn`: prepare the demonstrations, run a method, and measure its cost by solving for it."""
 
 import inspect
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from pathlib import PurePath
 from typing import Any
 
 import numpy as np
@@ -13,13 +12,12 @@ from ..control.solve import solve
 from ..costs import Cost
 from ..costs.features import WeightedFeatures
 from ..costs.words import terms
-from ..demonstrations.checks import check
-from ..demonstrations.matching import match
 from ..errors import InputError, SolveError
-from ..motions import Demonstration, Motion
+from ..motions import Motion
 from ..parallel import Workers, one_blas_thread
 from ..systems import System
 from .methods import Method, find_method
+from .preparation import Recordings, prepare
 from .summary import summarise
 from .task import Task, quiet
 
@@ -47,10 +45,11 @@ class Estimate:
 
 def learn(
     system: System,
-    demonstrations: Demonstration | Motion | Sequence[Demonstration | Motion],
+    demonstrations: Recordings,
     *,
     method: str | Method = "triangle",
     free_end: bool = False,
+    align: bool = False,
     steps: int | None = None,
     integrator: str | None = None,
     jobs: int | None = None,
@@ -63,6 +62,7 @@ def learn(
     Args:
         method: a name, or a function `(task, **options) -> Cost`.
         free_end: also learn a terminal cost, so that imitation needs no goal.
+        align: warp the clocks of hand-guided repeats onto one timing before they are learned from.
         steps, integrator: the discretisation; by default chosen from the data.
         jobs, scheduler: how many local processes may fit at once, or the address of a Dask scheduler.
         options: the method's own, such as `family` and `features`. One that is None is not passed on.
@@ -80,43 +80,20 @@ def learn(
             f"The method {name} {error}. Leave that option out, or choose another method."
         ) from error
     with one_blas_thread():
-        system, prepared, notes = prepare(system, demonstrations)
-        task = Task(system, tuple(prepared), free_end, steps, integrator, Workers(jobs, scheduler), progress)
-        progress(
-            f"Projecting {len(prepared)} demonstration{'s' * (len(prepared) > 1)} onto the dynamics of {system.name}"
+        prepared = prepare(system, demonstrations, free_end=free_end)
+        motions, workers = prepared.demonstrations, Workers(jobs, scheduler)
+        task = Task(
+            prepared.system, motions, free_end, steps, integrator, workers, progress, prepared.paused, align
         )
-        return _measure(task, function(task, **options), name, notes)
-
-
-def prepare(
-    system: System, demonstrations: Demonstration | Motion | Sequence[Demonstration | Motion]
-) -> tuple[System, list[Demonstration], list[str]]:
-    """Match and check demonstrations. Return the system that they move, them, and notes for a person."""
-    given = [demonstrations] if isinstance(demonstrations, Demonstration | Motion) else list(demonstrations)
-    if not given or not all(isinstance(each, Demonstration | Motion) for each in given):
-        raise InputError("Give one demonstration or more, as `read_demonstration` or `imitate` returns them.")
-    recordings = [
-        Demonstration.from_motion(each, system.position_count, f"motion {number}")
-        if isinstance(each, Motion)
-        else each
-        for number, each in enumerate(given, 1)
-    ]
-    notes = [
-        *getattr(system, "notes", ()),
-        *(f"{each.source}: {note}" for each in recordings for note in each.notes),
-    ]
-    system, recordings, matched = match(system, recordings)
-    recordings, found = check(system, recordings)
-    notes += [*matched, *found]
-    # The notes go into cost.json, which is passed around: a file's name belongs there, its folder does not.
-    for source in {each.source for each in recordings}:
-        notes = [note.replace(source, PurePath(source).name) for note in notes]
-    return system, [replace(each, source=PurePath(each.source).name) for each in recordings], notes
+        progress(
+            f"Projecting {len(motions)} demonstration{'s' * (len(motions) > 1)} onto the dynamics of {system.name}"
+        )
+        return _measure(task, function(task, **options), name, prepared.notes)
 
 
 def _measure(task: Task, cost: Cost, method: str, notes: list[str]) -> Estimate:
-    projection, solution = cost.memory.get("fitted") or (task.projection, None)
-    at = projection.expansion
+    task, solution = cost.memory.get("fitted") or (task, None)
+    projection, at = task.projection, task.projection.expansion
     if solution is None:
         task.progress("Solving for the learned cost's own motions")
         problem = Problem.like(

@@ -84,7 +84,7 @@ def guard(program: Program, family: Family) -> tuple[Program, Pull]:
         guarded = program.with_curvature(margin)
         for softness in 0.5 ** np.arange(9):
             if guarded.admits(replace(pull, softness=softness).plainest):
-                return guarded, replace(pull, softness=softness / 2 ** len(program.rivals))
+                return guarded, replace(pull, softness=softness / 3 ** len(program.rivals))
     return program, pull
 
 

@@ -1,75 +1,60 @@
-"""Choosing the family: from simple to rich, keeping the simplest that explains the motion once re-solved."""
+"""Choosing the effort and the family: the simplest that explains the motion once it is re-solved."""
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 import numpy as np
 
-from ..costs import Basis
 from ..costs.families import Family
 from ..errors import InputError, SolveError
+from ..systems import Robot
 from ..systems.scaling import kinds, pooled
 from .fitting import Fit, fit
+from .ladder import CONSTANT_FAMILY, KNOTS, ladder, of_curve, shapes, splines
 from .task import Task
 
-LINE = Basis(1, 2)
-KNOTS = (5, 7, 11, 19, 35, 67, 131)
-"""Cubic splines of 2, 4, 8, ... pieces, so that each holds the one before."""
-
-MOST_COEFFICIENTS = 500
-
-NEAR_ENOUGH, CURVE_NEAR_ENOUGH, CURVE_CONTROLS_NEAR_ENOUGH = 3e-3, 3e-4, 3e-3
+NEAR_ENOUGH, CURVE_NEAR_ENOUGH = 3e-3, 3e-4
 """A smooth error below this share of the spread is put down to the time steps, not to the cost. A free
-reference is there only to follow the motion, so it is held to more."""
+reference is there only to follow the motion, so its positions are held to the smaller one."""
 
 LEAST_GAIN = 0.85
 """A richer family must also shrink the RMS error to this share."""
 
+PLAUSIBLE = 0.25
+"""Other shapes about a constant goal are tried if the plain one comes within this share of the spread."""
+
 WORTH_A_PROCESS = 3.0
-"""Families are fitted side by side if the first took this many seconds."""
+"""Families are fitted side by side once one has taken this many seconds."""
+
+EFFORTS = ("torque", "net-torque", "acceleration")
 
 
-def splines(task: Task) -> list[Family]:
-    most = (
-        min(task.projection.expansion.grid.steps, max(len(each.time) for each in task.demonstrations)) * 0.7
-    )
-    return [
-        Family(f"spline:{size}", Basis(3, size))
-        for size in KNOTS
-        if size <= max(min(most, MOST_COEFFICIENTS / task.system.state_size), KNOTS[0])
-    ]
-
-
-def ladder(task: Task, name: str | None = None) -> list[Family]:
-    """Return the families to try, in order: all that apply, or those of one name."""
-    plain = [
-        Family("constant"),
-        Family("line", LINE),
-        Family("coupled", coupled="states"),
-        Family("coupled-effort", coupled="all"),
-    ]
-    kind, _, size = (name or "").partition(":")
-    if name is None:
-        return plain + splines(task)
-    if kind == "spline" and (not size or (size.isdecimal() and 4 <= int(size) <= 200)):
-        return [Family(name, Basis(3, int(size)))] if size else splines(task)
-    if named := [family for family in plain if family.name == name]:
-        return named
-    names = ", ".join(family.name for family in plain)
-    raise InputError(
-        f"There is no family {name!r}. Choose from: {names}, spline, or spline:K with K from 4 to 200."
-    )
+def _criterion(found: Fit, misfits: np.ndarray, columns: slice, unknowns: int) -> float:
+    projection = found.task.projection
+    counts = np.minimum(projection.samples.counts, projection.expansion.grid.steps + 1)[:, columns]
+    return float(np.sum(counts * np.log(misfits)) + unknowns * np.log(counts.sum()))
 
 
 def score(found: Fit) -> float:
-    """Return the Bayesian information criterion of the re-solved error, with one noise level for each kind of record."""
-    projection, system = found.task.projection, found.task.system
-    counts = np.minimum(projection.samples.counts, projection.expansion.grid.steps + 1)
-    misfit = pooled(found.refined.mean_squares, kinds(system, system.names), counts > 0)
-    return float(
-        np.sum(counts * np.log(misfit + (CURVE_NEAR_ENOUGH / 2) ** 2))
-        + found.features.size * np.log(counts.sum())
+    """Return the Bayesian information criterion of the re-solved error, with a noise level for each kind of record."""
+    system, recorded = found.task.system, found.task.projection.samples.counts > 0
+    misfits = pooled(found.refined.mean_squares, kinds(system, system.names), recorded)
+    return _criterion(found, misfits + (CURVE_NEAR_ENOUGH / 2) ** 2, slice(None), found.features.size)
+
+
+def position_score(found: Fit) -> float:
+    """Return the criterion on positions alone, with the fitted ends among the unknowns: it compares across systems."""
+    system, scales = found.task.system, found.task.projection.expansion.scales
+    unknowns = found.features.size + len(found.task.demonstrations) * system.state_size * (
+        2 - found.task.free_end
+    )
+    return _criterion(
+        found,
+        np.array(found.error**2 + (CURVE_NEAR_ENOUGH * scales[0]) ** 2),
+        slice(system.position_count),
+        unknowns,
     )
 
 
@@ -80,24 +65,23 @@ def explains(found: Fit) -> bool:
     if found.family.follows_a_curve:
         tests = [
             (slice(system.position_count), CURVE_NEAR_ENOUGH),
-            (slice(system.state_size, None), CURVE_CONTROLS_NEAR_ENOUGH),
+            (slice(system.state_size, None), NEAR_ENOUGH),
         ]
     for part, slack in tests:
         misfit, best, noise = (
             each[:, part].mean()
             for each in (found.refined.mean_squares, projection.mean_squares, projection.noise)
         )
-        if (
-            misfit
-            > max(1.15 * best, noise * (1 + 2 / np.sqrt(1 + projection.samples.counts[:, part].sum())))
-            + slack**2
-        ):
+        chance = 2 / np.sqrt(1 + projection.samples.counts[:, part].sum())
+        if misfit > max(1.15 * best, noise * (1 + chance)) + slack**2:
             return False
     return True
 
 
 def better(found: Fit, best: Fit) -> bool:
     """Tell whether a later family earns its place: by the criterion, and on the error beyond the noise."""
+    if found.task is not best.task:
+        return found.error <= (LEAST_GAIN if found.features.size >= best.features.size else 1.0) * best.error
     excess, before = (
         np.maximum(each.refined.mean_squares - each.task.projection.noise, 0).mean() for each in (found, best)
     )
@@ -105,56 +89,170 @@ def better(found: Fit, best: Fit) -> bool:
     return earns and score(found) < score(best)
 
 
-def _attempt(task: Task, solver: str, family: Family) -> Fit | SolveError:
+def effort_of(task: Task, family: Family) -> str:
+    """Name what a family's effort is on a task's system."""
+    if not isinstance(task.system, Robot):
+        return "control"
+    return task.system.drive if task.system.drive != "effort" else EFFORTS[family.net_of_gravity]
+
+
+def _attempt(task: Task, solver: str, family: Family) -> Fit | None:
     try:
         return fit(task, family, solver=solver)
-    except SolveError as error:
-        return error
+    except SolveError:
+        return None
 
 
-def _attempts(task: Task, families: list[Family], solver: str) -> Iterator[tuple[Family, Fit | SolveError]]:
-    """Fit the families, which the caller may thin out between results. Any number of workers yields the same."""
-    attempt, width = partial(_attempt, task, solver), 1
-    ahead: dict[Family, Fit | SolveError] = {}
-    while families:
-        if families[0] not in ahead:
-            began, wave = time.perf_counter(), families[:width]
-            ahead = dict(
-                zip(wave, task.workers.map(attempt, wave) if width > 1 else map(attempt, wave), strict=True)
-            )
-            if task.workers.scheduler or time.perf_counter() - began > WORTH_A_PROCESS:
-                width = task.workers.width
-        family = families.pop(0)
-        yield family, ahead[family]
+@dataclass
+class Search:
+    """The best fit so far, and a record of each that was tried."""
 
-
-def select(task: Task, families: Sequence[Family], solver: str) -> tuple[Fit, list[dict[str, object]]]:
-    """Return the chosen family's fit, and a record of each that was tried."""
-    if len(families) == 1:
-        return fit(task, families[0], solver=solver, insist=True), []
-    waiting, tried, stalls = list(families), [], 0
+    solver: str
     best: Fit | None = None
-    for family, found in _attempts(task, waiting, solver):
-        if isinstance(found, SolveError):
-            task.progress(f"  {family.name}: no cost of this family fits")
-            tried.append({"family": family.name, "weights": None, "imitation_error": None})
-            improved = False
-        else:
-            task.progress(f"  {family.name}: imitates to {found.error:.2g} {task.system.units[0]} RMS")
-            tried.append(
-                {"family": family.name, "weights": found.features.size, "imitation_error": found.error}
+    tried: list[dict[str, object]] = field(default_factory=list)
+    width: int = 1
+
+    @property
+    def done(self) -> bool:
+        return self.best is not None and explains(self.best)
+
+    def climb(self, task: Task, families: list[Family], *, patience: int = 2) -> Fit | None:
+        """Fit families in order until one explains the motion or finer curves stop helping. Return their best."""
+        waiting, stalls = [] if self.done else list(families), 0
+        own: Fit | None = None
+        for family, found in self._attempts(task, waiting):
+            effort = effort_of(task, family)
+            label = family.name + f" ({effort})" * (effort not in ("control", "torque"))
+            news = (
+                "no cost of this family fits"
+                if found is None
+                else f"imitates to {found.error:.2g} {task.system.units[0]}".strip() + " RMS"
             )
-            improved = best is None or better(found, best)
-            best = found if improved else best
-            if best is not None and explains(best):
+            task.progress(f"  {label}: {news}")
+            self.tried.append(
+                {
+                    "family": label,
+                    "weights": found and found.features.size,
+                    "imitation_error": found and found.error,
+                }
+            )
+            if found and (self.best is None or better(found, self.best)):
+                self.best = found
+            if found and (own is None or better(found, own)):
+                own, stalls = found, 0
+            elif family.coupled:
+                waiting[:] = [each for each in waiting if not each.coupled]
+            # A coarse curve may be no better than none, so only the finer ones count as stalls.
+            elif found and own and family.reference.size > KNOTS[2]:
+                stalls += 1 + (own.family.follows_a_curve and found.error < 1.1 * own.error)
+            if self.done or stalls >= patience or (patience == 1 and not (found and found is self.best)):
                 break
-        if family.coupled and not improved:
-            waiting[:] = [each for each in waiting if not each.coupled]
-        # A coarse curve may be no better than none, so only the finer ones count as stalls.
-        if improved:
-            stalls = 0
-        elif best is not None and isinstance(found, Fit) and family.reference.size > KNOTS[2]:
-            stalls += 1 + (best.family.follows_a_curve and found.error < 1.1 * best.error)
-        if stalls >= 2:
-            break
-    return best or fit(task, families[-1], solver=solver, insist=True), tried
+        return own
+
+    def _attempts(self, task: Task, families: list[Family]) -> Iterator[tuple[Family, Fit | None]]:
+        """Fit the families, which the caller may thin out between results. Any number of workers yields the same."""
+        attempt = partial(_attempt, task, self.solver)
+        ahead: dict[Family, Fit | None] = {}
+        while families:
+            if families[0] not in ahead:
+                began, wave = (
+                    time.perf_counter(),
+                    families[: task.workers.width if task.workers.scheduler else self.width],
+                )
+                _ = task.projection  # made once, here
+                results = task.workers.map(attempt, wave) if len(wave) > 1 else [attempt(wave[0])]
+                ahead = {
+                    family: each and replace(each, task=task)
+                    for family, each in zip(wave, results, strict=True)
+                }
+                self.width = task.workers.width if time.perf_counter() - began > WORTH_A_PROCESS else 1
+            family = families.pop(0)
+            yield family, ahead[family]
+
+
+def select(
+    task: Task, family: str | None, effort: str | None, solver: str
+) -> tuple[Fit, list[dict[str, object]]]:
+    """Return the fit of the chosen family, and a record of each that was tried. The user may have named either."""
+    robot = task.system if isinstance(task.system, Robot) else None
+    if effort is not None and (effort not in EFFORTS or robot is None):
+        raise InputError(
+            f"The effort cannot be {effort!r} here. For a robot, choose from: {', '.join(EFFORTS)}."
+        )
+    if effort is not None:
+        task = task.driven_by("acceleration" if effort == "acceleration" else "effort")
+
+    def dressed(families: list[Family]) -> list[Family]:
+        return [replace(each, net_of_gravity=effort == "net-torque") for each in families]
+
+    search, families = Search(solver), dressed(ladder(task, family))
+    if (
+        family is None
+        and effort is None
+        and robot
+        and robot.drive == "effort"
+        and robot.actuated == robot.joints
+    ):
+        _search_efforts(search, task)
+    elif family is None:
+        _search_families(search, task, families[0], search.climb(task, families[:1]))
+    elif len(families) > 1:
+        search.climb(task, families)
+    return search.best or fit(task, families[-1], solver=solver, insist=True), search.tried
+
+
+def _plausible(found: Fit | None) -> bool:
+    return found is not None and found.error < PLAUSIBLE * found.task.projection.expansion.scales[0]
+
+
+def _search_families(search: Search, task: Task, like: Family, constant: Fit | None) -> None:
+    """Try all that is richer than the constant family, with the effort of `like`."""
+    count, chain = len(task.demonstrations), effort_of(task, like) == "acceleration"
+
+    def climb(task: Task, families: list[Family]) -> Fit | None:
+        return search.climb(task, [replace(each, net_of_gravity=like.net_of_gravity) for each in families])
+
+    quadratic = [
+        each for each in ladder(task)[1:] if not each.follows_a_curve and (constant or not each.coupled)
+    ]
+    climb(task, quadratic if _plausible(constant) or not chain else quadratic[:1])
+    if _plausible(constant) and count > 1:
+        climb(task, shapes(task))
+    if search.done:
+        return
+    task = task.as_guided() if chain else task
+    curve = climb(task, splines(task))
+    if curve and curve is search.best and count > 2:
+        for kind in ("varying", "coupled-spline"):
+            climb(task, [of_curve(curve.family, kind)])
+
+
+def _search_efforts(search: Search, task: Task) -> None:
+    """Try torque first. People who guide a robot by hand do not minimise its torques, so acceleration is tried too."""
+    torque = search.climb(task, [CONSTANT_FAMILY])
+    if search.done:
+        return
+    chain = task.driven_by("acceleration")
+    kinematic = search.climb(chain, [CONSTANT_FAMILY]) if len(task.demonstrations) > 1 or not torque else None
+    like = CONSTANT_FAMILY
+    if task.feels_gravity and (torque or _plausible(kinematic)):
+        net = search.climb(task, [replace(like, net_of_gravity=True)])
+        if net and (torque is None or better(net, torque)):
+            torque, like = net, net.family
+    if torque and (kinematic is None or torque.error < kinematic.error):
+        _search_families(search, task, like, torque)
+        if not search.done:
+            search.climb(chain.as_guided(), splines(chain.as_guided()))
+        return
+    _search_families(search, chain, CONSTANT_FAMILY, kinematic)
+    if torque and search.best:
+        size = search.best.family.reference.size
+        search.climb(
+            task,
+            [
+                replace(like, name=each.name, reference=each.reference)
+                for each in splines(task)
+                if each.reference.size >= size
+            ],
+            patience=1,
+        )

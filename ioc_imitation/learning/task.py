@@ -1,9 +1,9 @@
 """What every method is given."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, cast
 
 import casadi as ca
 import numpy as np
@@ -11,10 +11,11 @@ import numpy as np
 from ..control.problem import Solution
 from ..costs import Cost, Feature, Features
 from ..costs.families import Family
+from ..demonstrations.alignment import align
 from ..demonstrations.projection import Projection, project
 from ..motions import Demonstration
 from ..parallel import SERIAL, Workers
-from ..systems import System
+from ..systems import Robot, System
 from ..systems.batched import Batched
 from ..systems.scaling import spreads
 
@@ -31,6 +32,7 @@ class Task:
         free_end: whether the motions end wherever is cheapest, so that a terminal cost is to be learned.
         steps, integrator: the user's choice, if any; `projection.expansion.grid` is what is used.
         progress: takes one line of news for a person.
+        paused, align: see `as_guided`.
     """
 
     system: System
@@ -40,26 +42,60 @@ class Task:
     integrator: str | None = None
     workers: Workers = SERIAL
     progress: Callable[[str], None] = field(default=quiet)
+    paused: tuple[Demonstration, ...] = ()
+    align: bool = False
 
     def __getstate__(self) -> dict[str, Any]:
-        return self.__dict__ | {"progress": quiet, "workers": SERIAL}
+        return self.__dict__ | {"progress": quiet, "workers": SERIAL, "_variants": {}}
 
     @cached_property
     def projection(self) -> Projection:
         return project(self.system, self.demonstrations, self.steps, self.integrator)
 
-    def scales(self, signals: Sequence[str] = ()) -> dict[str, tuple[float, float]]:
-        """Return the centre and the spread of the states, the controls and any further signals."""
-        system, at = self.system, self.projection.expansion
+    @cached_property
+    def _variants(self) -> dict[str, "Task"]:
+        return {}
+
+    def driven_by(self, drive: str) -> "Task":
+        """Return the task on the same robot with another drive, such as "acceleration"."""
+        robot = cast(Robot, self.system)
+        if drive != robot.drive and drive not in self._variants:
+            bare = tuple(replace(each, controls=None) for each in self.demonstrations)
+            self._variants[drive] = replace(self, system=robot.driven_by(drive), demonstrations=bare)
+        return self._variants.get(drive, self)
+
+    def as_guided(self) -> "Task":
+        """Return the task as repeats by a person: with their usual pauses at both ends, and aligned if asked."""
+        if (self.paused or self.align) and "guided" not in self._variants:
+            repeats = self.paused or self.demonstrations
+            repeats = tuple(align(repeats)) if self.align and len(repeats) > 1 else repeats
+            self._variants["guided"] = replace(self, demonstrations=repeats, paused=(), align=False)
+        return self._variants.get("guided", self)
+
+    def values(self, signals: Sequence[str]) -> np.ndarray:
+        """Return signals along the projected demonstrations, shape (D, N, n)."""
+        function = Batched([self.system.z], [ca.vertcat(*map(self.system.signal, signals))])
+        return function(self.projection.expansion.points[:, :-1])[0]
+
+    @cached_property
+    def feels_gravity(self) -> bool:
+        joints = cast(Robot, self.system).actuated
+        whole, net = (
+            self.values([f"{joint}.{kind}" for joint in joints]) for kind in ("effort", "net_effort")
+        )
+        return bool(np.abs(whole - net).max() > 0.01 * np.abs(whole).max())
+
+    def scales(self, family: Family | None = None) -> dict[str, tuple[float, float]]:
+        """Return the centre and the spread of the states, the controls and a family's further signals."""
+        system, at, family = self.system, self.projection.expansion, family or Family("")
+        placed, _, efforts = family.signals(system)
         names, values, widths = list(system.names), at.points[:, :-1], at.scales
-        if further := [name for name in signals if name not in names]:
-            more = Batched([system.z], [ca.vertcat(*map(system.signal, further))])(values)[0]
+        if further := [name for name in placed + efforts if name not in names]:
+            more = self.values(further)
             names, values = names + further, np.concatenate([values, more], -1)
             widths = np.concatenate([widths, spreads(system, further, more)])
-        placed = [
-            index < system.position_count or name.startswith("hand.") for index, name in enumerate(names)
-        ]
-        centres = values.mean((0, 1)) * placed
+        centres = values.mean((0, 1)) * np.isin(names, placed)
+        centres[: len(family.centres)] = family.centres
         return {
             name: (float(centre), float(width))
             for name, centre, width in zip(names, centres, widths, strict=True)
@@ -67,9 +103,8 @@ class Task:
 
     def features(self, family: Family) -> Features:
         """Return a family's features, scaled to the demonstrations."""
-        scales = self.scales([name for names in family.signals(self.system) for name in names])
         ending = float(self.projection.expansion.grid.durations.mean()) / 10 if self.free_end else None
-        return Features(self.system, family.features(self.system, scales, terminal_time=ending))
+        return Features(self.system, family.features(self.system, self.scales(family), terminal_time=ending))
 
     def cost(
         self,
@@ -97,9 +132,14 @@ class Task:
             at.grid.integrator,
             start,
             None if self.free_end or self.system.terminal_set else goal,
-            self.scales([name for feature in features for name in feature.factors]),
+            self.scales()
+            | {
+                name: scale
+                for feature in features
+                for name, scale in zip(feature.factors, feature.scales, strict=False)
+            },
             self.projection.motions,
             {"method": dict(evidence or {})},
         )
-        cost.memory["fitted"] = (self.projection, solution)
+        cost.memory["fitted"] = (self, solution)
         return cost

@@ -3,41 +3,60 @@
 from typing import Any
 
 from ..costs import Cost
-from ..errors import SolveError
+from ..costs.words import terms
+from ..errors import InputError, SolveError
 from ..estimators.triangle import Program
-from .determination import undetermined
+from .determination import determination
+from .features import FeatureChoice
 from .fitting import Fit, Rival, find_rival, fit
-from .selection import explains, ladder, select
+from .mixture import fit_mixture
+from .selection import effort_of, explains, select
 from .task import Task
 
 
-def triangle(task: Task, *, family: str | None = None, solver: str = "structured") -> Cost:
+def triangle(
+    task: Task,
+    *,
+    family: str | None = None,
+    effort: str | None = None,
+    features: FeatureChoice | None = None,
+    solver: str = "structured",
+) -> Cost:
     """Learn a cost with no features to pick.
 
     Args:
         family: the name of one, instead of the choice from the data.
+        effort: likewise: "torque", "net-torque" (net of gravity) or "acceleration".
+        features: fit a mixture of these instead of a family.
         solver: "structured", or "conic" for the slow reference.
     """
-    families = ladder(task, family)
-    task.progress("Fitting cost families")
-    found, tried = select(task, families, solver)
+    if features is not None and (family or effort):
+        raise InputError("Features say what the family and the effort would. Leave out one or the other.")
+    task.progress("Fitting cost families" if features is None else "Fitting the features")
+    evidence: dict[str, Any] = {}
+    if features is None:
+        found, evidence["tried"] = select(task, family, effort, solver)
+        evidence["effort"] = effort_of(found.task, found.family)
+    else:
+        found, evidence = fit_mixture(task, features, solver)
     task.progress(f"Refining {found.family.name}, and looking for a cheaper rival motion")
     found, rival_distance = _without_rivals(found.polished(), solver)
     task, at = found.task, found.task.projection.expansion
     weights, solution = found.refined.weights, found.refined.solution
     certificate = Program(found.features, at, free_end=task.free_end).certify(weights)
-    evidence: dict[str, Any] = {
+    cost = task.cost(
+        found.features.members, weights / certificate.strictness if certificate else weights, None, solution
+    )
+    evidence |= {
         "family": found.family.name,
         "solver": solver,
-        "tried": tried,
         "pull": found.convex.strength,
         "bounds": certificate and certificate.bounds(at.scales[: task.system.position_count]).tolist(),
-        "undetermined": undetermined(found),
         "rival_distance": rival_distance,
+        **determination(found, terms(cost)),
     }
-    evidence["lines"] = _remarks(found, evidence)
-    strict = weights / certificate.strictness if certificate else weights
-    return task.cost(found.features.members, strict, evidence, solution)
+    cost.evidence["method"].update(evidence, lines=_remarks(found, evidence))
+    return cost
 
 
 def _without_rivals(found: Fit, solver: str) -> tuple[Fit, float | None]:
@@ -62,6 +81,16 @@ def _without_rivals(found: Fit, solver: str) -> tuple[Fit, float | None]:
 
 def _remarks(found: Fit, evidence: dict[str, Any]) -> list[str]:
     system, lines = found.task.system, []
+    if "shares" in evidence:
+        shares = sorted(evidence["shares"].items(), key=lambda pair: -pair[1])
+        lines.append(f"Shares of the cost: {', '.join(f'{name} {share:.0%}' for name, share in shares)}.")
+        lines += [f"The data cannot tell apart: {', '.join(names)}." for names in evidence["confounded"]]
+    elif evidence["effort"] == "acceleration":
+        torques = getattr(system, "has_inertia", False)
+        lines.append(
+            "The effort is the joints' acceleration."
+            + " The URDF has no inertias, so there are no torques to give." * (not torques)
+        )
     if evidence["bounds"] is None:
         lines.append(
             "There is no bound: the demonstrations are not local minima of this cost"

@@ -330,8 +330,12 @@ class Robot(System):
                 ca.SX(self.selection) @ self.u if self.drive == "effort" else self.inverse_dynamics(q, v, a)
             )
             columns |= {"effort": effort, "net_effort": effort - self.inverse_dynamics(q, 0, 0)}
-        hand = self.frame_placement(q, self.hand)[1]
-        return {f"hand.{axis}": hand[index] for index, axis in enumerate("xyz")} | {
+        turn, hand = self.frame_placement(q, self.hand)
+        pose = {f"hand.{axis}": hand[index] for index, axis in enumerate("xyz")}
+        pose |= {
+            f"hand.{'xyz'[axis]}{'xyz'[along]}": turn[along, axis] for axis in range(3) for along in range(3)
+        }
+        return pose | {
             f"{joint}.{kind}": values[index]
             for kind, values in columns.items()
             for index, joint in enumerate(self.joints)
@@ -340,7 +344,7 @@ class Robot(System):
     def signal(self, name: str) -> ca.SX:
         """Return a state or control, `hand.x`, or a joint's `acceleration`, `effort` or `net_effort`.
 
-        The net effort is what remains once gravity is held.
+        The net effort is what remains once gravity is held. `hand.zx` is the world's x of the hand's z axis.
         """
         return (
             super().signal(name) if name in self.names or name not in self._signals else self._signals[name]
@@ -352,8 +356,8 @@ class Robot(System):
 
     def unit(self, name: str) -> str:
         joint, _, kind = name.rpartition(".")
-        if kind in "xyz":
-            return "m"
+        if set(kind) <= set("xyz"):
+            return "m" if len(kind) == 1 else ""
         turns = self._axes[self.model.getJointId(joint) - 1, 3:].any()
         if kind in _PER_TIME:
             return ("rad" if turns else "m") + _PER_TIME[kind]

@@ -112,7 +112,17 @@ class System:
         return bool(ca.is_linear(self.rate, self.z))
 
     def signal(self, name: str) -> ca.SX:
-        """Return a named quantity that a cost may use, as an expression of the symbols `x` and `u`."""
+        """Return a named quantity that a cost may use, as an expression of the symbols `x` and `u`.
+
+        A name that ends in an apostrophe is the rate of change of the name before it.
+        """
+        if name.endswith("'") and name not in self.names:
+            value = self.signal(name[:-1])
+            if ca.depends_on(value, self.u):
+                raise InputError(
+                    f"{name[:-1]} depends on the control, so it has no rate here. Add the feature `jerk`."
+                )
+            return ca.jtimes(value, self.x, self.rate)
         if name not in self.names:
             raise InputError(f"{self.name} has nothing called {name!r}. It has: {', '.join(self.names)}.")
         return self.z[self.names.index(name)]

@@ -1,0 +1,72 @@
+"""From what the user gave to demonstrations of one motion each, whose columns are the system's."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import PurePath
+
+import numpy as np
+
+from ..demonstrations.alignment import unlike
+from ..demonstrations.checks import check
+from ..demonstrations.matching import match
+from ..demonstrations.repeats import cut
+from ..errors import InputError
+from ..motions import Demonstration, Motion
+from ..systems import Robot, System
+
+Recordings = Demonstration | Motion | Sequence[Demonstration | Motion]
+
+SHORT_REST = 0.3
+"""Rest of up to this share of a motion's duration is a person's pause; more is a recorder left running."""
+
+
+@dataclass(frozen=True, eq=False)
+class Prepared:
+    """The system that the demonstrations move, and them without rest.
+
+    Attributes:
+        paused: the same, each with the short pause that is typical at each end; empty if there is none.
+        notes: what a person should know.
+    """
+
+    system: System
+    demonstrations: tuple[Demonstration, ...]
+    paused: tuple[Demonstration, ...]
+    notes: list[str]
+
+
+def prepare(system: System, demonstrations: Recordings, *, free_end: bool = False) -> Prepared:
+    """Match, check, trim and split recordings."""
+    given = [demonstrations] if isinstance(demonstrations, Demonstration | Motion) else list(demonstrations)
+    if not given or not all(isinstance(each, Demonstration | Motion) for each in given):
+        raise InputError("Give one demonstration or more, as `read_demonstration` or `imitate` returns them.")
+    recordings = [
+        Demonstration.from_motion(each, system.position_count, f"motion {number}")
+        if isinstance(each, Motion)
+        else each
+        for number, each in enumerate(given, 1)
+    ]
+    notes = [
+        *getattr(system, "notes", ()),
+        *(f"{each.source}: {note}" for each in recordings for note in each.notes),
+    ]
+    system, recordings, matched = match(system, recordings)
+    recordings, found = check(system, recordings)
+    notes += [*matched, *found]
+    # The notes go into cost.json, which is passed around: a file's name belongs there, its folder does not.
+    for source in {each.source for each in recordings}:
+        notes = [note.replace(source, PurePath(source).name) for note in notes]
+    cuts = []
+    for each in recordings:
+        named = replace(each, source=PurePath(each.source).name, trim=each.trim and isinstance(system, Robot))
+        own, said = cut(named, keep_end=free_end)
+        cuts, notes = cuts + own, notes + said
+    motions, rests = tuple(each.motion() for each in cuts), np.array([each.rests for each in cuts])
+    if trimmed := int(rests.any(1).sum()):
+        longest = max(max(each.rests) * motion.duration for each, motion in zip(cuts, motions, strict=True))
+        notes.append(
+            f"Rest of up to {longest:.2g} s was trimmed from the ends of {trimmed} of {len(cuts)} motions. A --window keeps it."
+        )
+    typical = np.median(rests, 0)
+    paused = tuple(each.motion(typical) for each in cuts) if 0 < typical.max() <= SHORT_REST else ()
+    return Prepared(system, motions, paused, notes + unlike(motions))
