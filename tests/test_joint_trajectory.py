@@ -80,11 +80,12 @@ def test_a_motion_that_rides_its_limits_stays_within_them(tmp_path):
     assert curve.x[-1] < 1.15 * mimic.duration
 
 
-def test_tighter_limits_hold_on_the_controllers_curve(tmp_path):
+@pytest.mark.parametrize("limits", [{"velocity": 1.5, "acceleration": 5}, {"acceleration": 8, "jerk": 100}])
+def test_tighter_limits_hold_on_the_controllers_curve(tmp_path, limits):
     robot = chain(inertial="")
-    mimic = imitate(reach(robot, effort=1e-3), limits=Limits(velocity=1.5, acceleration=5))
-    _, curve, times = written(tmp_path, robot, mimic)
-    for order, limit in enumerate([1.5, 5], start=1):
+    _, curve, times = written(tmp_path, robot, imitate(reach(robot, effort=1e-3), limits=Limits(**limits)))
+    for kind, limit in limits.items():
+        order = ["position", "velocity", "acceleration", "jerk"].index(kind)
         assert 0.85 * limit < np.abs(curve(times, order)).max() < 1.001 * limit
 
 

@@ -151,7 +151,7 @@ def test_intervals_shares_and_open_weights_are_shown(estimate):
         intervals={names[0]: [350, 480], names[1]: None, names[2]: [15.991, 16.012]},
         undetermined=names[1:2],
         confounded=[names[2:]],
-        shares={names[0]: 0.75, names[2]: 0.25},
+        shares={names[0]: 0.75, names[2]: 0.25, "jerk": 0},
         rival_distance=1.1,
     )
     page = report_html(cost)
@@ -162,6 +162,7 @@ def test_intervals_shares_and_open_weights_are_shown(estimate):
     assert "leave 3 of 6 weights open" in text
     assert "cannot tell these apart: shoulder.velocity², elbow.velocity²" in text
     assert "75% for being away from its reference and 25% for speed" in section(page, "cost")[0]
+    assert "not needed to explain the motion: jerk." in section(page, "cost")[0]
     assert "cheaper motion was found 1.1 rad away" in section(page, "bound")[0]
 
 

@@ -125,12 +125,17 @@ def cost_section(study: Study) -> Html:
     for kind, members in groups.items():
         if members:
             rows += [f"For {KINDS[kind]}", *(_row(study, term, paid.get(term["name"])) for term in members)]
-    totals = {kind: sum(paid.get(term["name"], 0) for term in members) for kind, members in groups.items()}
+    totals = {
+        KINDS[kind].removesuffix(", once"): sum(paid.get(term["name"], 0) for term in members)
+        for kind, members in groups.items()
+        if kind != "other"
+    } | {term["name"]: paid.get(term["name"], 0) for term in groups["other"]}
     parts = [
-        f"{totals[kind]:.0%} for {KINDS[kind].removesuffix(', once')}"
-        for kind in sorted(totals, key=lambda kind: -totals[kind])
-        if totals[kind] >= 0.005
+        f"{totals[what]:.0%} for {what}"
+        for what in sorted(totals, key=lambda what: -totals[what])
+        if totals[what] >= 0.005
     ]
+    unused = [name for name in paid if all(term["name"] != name for term in study.terms)]
     listed = " and ".join(filter(None, [", ".join(parts[:-1]), *parts[-1:]]))
     spent = f" Along its optimal motion it pays {listed}." * bool(parts)
     has_squares = any(term["signal"] for term in study.terms)
@@ -145,6 +150,9 @@ def cost_section(study: Study) -> Html:
     return join(
         tag("p", "The motion minimises the weighted sum of these terms, added up over time.", spent),
         table(heads, rows),
+        tag("p", f"Offered too, but not needed to explain the motion: {', '.join(unused)}.")
+        if unused
+        else None,
         note(
             "Scaling the whole cost changes no motion, so only ratios between weights mean anything.",
             " The deviations under “costs 1 at” are all equally expensive." * has_squares,
