@@ -1,4 +1,4 @@
-"""The closed loop in MuJoCo: how often it ends at the goal, beside open-loop replay, and the time of one call.
+"""The closed loop in MuJoCo: how often it ends at the goal, beside open-loop replay, and a call's time.
 
 python benchmarks/feedback.py
 
@@ -50,7 +50,7 @@ def two_link(_: Path | None = None) -> Case:
 
 
 def acrobot(data: Path) -> Case:
-    """Learned from a real swing-up. Upright is within 0.1 rad of (pi, 0), two seconds after the plan's end."""
+    """Learned from a real swing-up. Upright is within 0.1 rad of (pi, 0), 2 s after the plan's end."""
     folder = data / "acrobot-hardware"
     robot = Robot.from_urdf(folder / "double_pendulum.urdf", actuated=["elbow"])
     recording = read_demonstration(folder / "experiment01.csv", robot, position="pos_meas{n}", window=(0, 5))

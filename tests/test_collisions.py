@@ -33,7 +33,7 @@ def reach(robot, start=(-0.8, 0.3, 0.3), goal=(0.8, 0.3, 0.3), steps=40):
 
 
 def nearest(mimic, *obstacles):
-    """Return the least distance of the links from the obstacles or, given none, of the last from the first."""
+    """Return the least distance of the links from the obstacles, or else of the last from the first."""
     text = mimic.system.urdf.replace('"base_link"/>', f'"base_link">{"".join(obstacles)}</link>', 1)
     model = mujoco.MjModel.from_xml_string(text)
     model.opt.timestep, model.opt.integrator = mimic.time[1] / 25, mujoco.mjtIntegrator.mjINT_RK4
@@ -130,7 +130,7 @@ def test_links_are_kept_from_each_other():
         unchecked.total_cost
     )
     with pytest.raises(InputError, match="At the goal, a_link collides with c_link"):
-        imitate(cost, goal=(0, 1.5, 2.0 - 0.3))
+        imitate(cost, goal=(0, 1.5, 1.94))
 
 
 def test_links_that_touched_in_a_demonstration_do_not_count_on_that_body_alone():

@@ -101,8 +101,9 @@ def test_a_limit_holds_and_binds(cost, kind, order):
         series = mimic.controls if kind == "effort" else np.pad(mimic.states[:, 3:], ((1, 1), (0, 0)))
         return np.abs(np.diff(series, order, axis=0)).max() / mimic.time[1] ** order
 
-    limit = (0.9 if kind == "effort" else 0.7) * peak(imitate(cost))
-    mimic = imitate(cost, limits=[Limits(**{kind: limit}), Limits(**{kind: 2 * limit})])
+    duration = 0.6 if kind == "effort" else 1.5  # quick enough that the peak is not the weight at rest
+    limit = (0.9 if kind == "effort" else 0.7) * peak(imitate(cost, duration=duration))
+    mimic = imitate(cost, duration=duration, limits=[Limits(**{kind: limit}), Limits(**{kind: 2 * limit})])
     assert 0.9 * limit < peak(mimic) <= 1.001 * limit
     assert mimic.findings.prices[0].cost > 0
 
@@ -131,7 +132,8 @@ def test_moveit_limits_are_read(tmp_path):
     path.write_text(
         "default_velocity_scaling_factor: 0.1\njoint_limits:\n"
         "  a: {has_velocity_limits: true, max_velocity: 2e0, has_jerk_limits: false, max_jerk: 1}\n"
-        "  b: {has_acceleration_limits: true, max_acceleration: 0, min_position: -1, max_position: !degrees 90 }"
+        "  b: {has_acceleration_limits: true, max_acceleration: 0,"
+        " min_position: -1, max_position: !degrees 90 }"
     )
     limits = read_limits(path)
     assert (limits.velocity, limits.acceleration, limits.jerk) == ({"a": 2}, {}, {})

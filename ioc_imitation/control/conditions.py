@@ -46,6 +46,9 @@ class Condition:
     smooth = True
     """Whether Newton's method can converge on it. Distances between solids have kinks."""
 
+    tolerated = np.inf
+    """The violation that no step may go beyond, as the rows say too little there."""
+
     stagewise = True
     """Whether each row depends on one step alone."""
 

@@ -44,7 +44,7 @@ def effort_limits(system: System, grid: Grid) -> list[Constraint]:
 def by_efforts(
     problem: Problem, solution: Solution, tighten: Callable[[Problem], Problem] = lambda same: same
 ) -> tuple[Problem, Solution]:
-    """Return the tracking problem on the true dynamics, and its solution; for other systems, what was given."""
+    """Return the tracking problem on the true dynamics and its solution; for other systems, those given."""
     robot = torque_driven(problem.system)
     if robot is None:
         return problem, solution

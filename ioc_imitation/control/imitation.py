@@ -70,8 +70,10 @@ class Mimic(Motion):
             else f", and {self.simulation_error:.1e} against a finer simulation"
         )
         lines = [
-            f"A motion of {self.duration:.4g} s in {len(self.controls)} steps, with a total cost of {self.total_cost:.6g}.",
-            f"Optimality residual {self.optimality_residual:.1e}; dynamics residual {self.dynamics_residual:.1e}{finer}.",
+            f"A motion of {self.duration:.4g} s in {len(self.controls)} steps, "
+            f"with a total cost of {self.total_cost:.6g}.",
+            f"Optimality residual {self.optimality_residual:.1e}; "
+            f"dynamics residual {self.dynamics_residual:.1e}{finer}.",
         ]
         return "\n".join(lines + self.findings.lines())
 
@@ -127,8 +129,9 @@ def imitate(
         raise InputError("There is a goal for the joints and one for the hand. Give only one.")
     first = within_limits(system, cost.start if start is None else start, "start")
     demands = Demands.checked(
-        system, body, via=via, hand_via=hand_via, hand_goal=hand_goal, limits=limits, floor=floor, spheres=spheres,
-        boxes=boxes, clearance=clearance, self_collision=self_collision, allow_contact=allow_contact,
+        system, body, via=via, hand_via=hand_via, hand_goal=hand_goal, limits=limits, floor=floor,
+        spheres=spheres, boxes=boxes, clearance=clearance, self_collision=self_collision,
+        allow_contact=allow_contact,
     )  # fmt: skip
     end = _ending(system, _hand_targets(cost, demands, first, cost.goal if goal is None else goal))
     if duration == "free":
@@ -197,7 +200,7 @@ def _body(cost: Cost, shown_on: Body | None = None) -> Body | None:
 
 
 def _hand_targets(cost: Cost, demands: Demands, start: np.ndarray, goal: Any) -> Any:
-    """Refuse hand targets that are out of reach. Return the goal, or for a hand goal a pose to solve for first."""
+    """Refuse hand targets that are out of reach. Return the goal; for a hand goal, a pose that has it."""
     count = cost.system.position_count
     for target in [each for each in demands.waypoints if each.hand] + [demands.hand_goal]:
         if target is not None:
@@ -256,6 +259,8 @@ def _mimic(cost: Cost, met: Meeting, demands: Demands) -> Mimic:
             f"the motion does not obey the dynamics: one step is off by {error:.1%} of a state's spread"
         )
     moved, followed = by_efforts(problem, solution, limits.follow if limits else lambda same: same)
+    if limits and followed is not solution:
+        followed = limits.smoothed(moved, followed)
     grid, at, size = problem.grid, followed.expansion, moved.system.state_size
     points = np.clip(at.points[0], moved.lower[0], moved.upper[0])
     simulated = at.grid.integrator != "euler"
@@ -271,7 +276,7 @@ def _mimic(cost: Cost, met: Meeting, demands: Demands) -> Mimic:
         solution=solution,
         system=moved.system,
         demands=demands,
-        findings=met.findings(moved, at),
+        findings=met.findings(at),
     )
 
 
@@ -284,7 +289,7 @@ def _dressed_like(learned: System, other: System) -> System:
 
 
 def _ending(system: System, goal: ArrayLike | TerminalSet | None) -> np.ndarray | TerminalSet | None:
-    """Return where to end. A terminal set that is one point becomes that state, which is quicker to solve for."""
+    """Return where to end. A terminal set that is one point becomes that state, which solves quicker."""
     goal = system.terminal_set if goal is None else goal
     if isinstance(goal, TerminalSet):
         zero, nonnegative = goal.at(system.x)

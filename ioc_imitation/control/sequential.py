@@ -197,12 +197,20 @@ def _line_search(
     step, costates = found.primal.step, np.abs(found.primal.costates[:, 1:])
     on_defects = 1.1 * costates + 0.1 * costates.mean()
 
+    worst = [
+        max(each.tolerated, -1.01 * part.values.min(initial=0.0))
+        for each, part in zip(conditions, parts, strict=True)
+    ]
+
     def infeasibility(trial: Expansion) -> float:
+        violations = np.array([each.violation(trial) for each in conditions])
+        if (violations > worst).any():
+            return np.inf
         pinned = np.where(problem.lower == problem.upper, problem.room(trial.points)[0], 0.0)
         return float(
             (on_defects * np.abs(trial.defects)).sum()
             + 1.1 * np.abs(found.primal.multipliers * pinned).sum()
-            + sum(price * each.violation(trial) for price, each in zip(prices, conditions, strict=True))
+            + prices @ violations
         )
 
     before, value = infeasibility(at), problem.objective.value(at)[0]

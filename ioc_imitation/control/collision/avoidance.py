@@ -1,7 +1,7 @@
 """Keeping pairs of solids apart while a motion is optimised."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -46,6 +46,7 @@ class Apart(Condition):
         self._levers = pairs.levers.max(0)
         self._reach = float(self._levers.max())
         self._near = NEAR * self._reach + targets.max()
+        self.tolerated = max(targets.max(), 2e-3)  # inside a solid, the nearest way out may be no way at all
         self._last: tuple[Expansion, Planes] | None = None
 
     def places(self, at: Expansion) -> np.ndarray:
@@ -93,4 +94,4 @@ class Apart(Condition):
             )
             nearby = np.clip(places[:, None] + np.linspace(-0.1, 0.1, 5), 0, problem.grid.steps)
             planes.append(self.planes(found.expansion, np.union1d(nearby, sampled[tight.any(1)])))
-        return Solution(**vars(found) | {"solved": np.array([False]), "failure": "no clear way was found"})
+        return replace(found, solved=np.array([False]), failure="no clear way was found")

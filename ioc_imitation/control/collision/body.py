@@ -18,8 +18,9 @@ from .sweeping import breaches
 TOUCH = 1e-3
 """Links of a model that come this near in a demonstration, in metres, are taken to touch in it."""
 
-ALWAYS = 0.9
-"""Links that touch in this share of random poses overlap by design."""
+ALWAYS, OFTEN = 0.9, 0.2
+"""Links that touch in the first share of random poses overlap by design, and so do links that abut and
+touch in the second: crude shapes reach across the joints between them."""
 
 Links = frozenset[str]
 
@@ -47,7 +48,7 @@ class Body:
 
     @cached_property
     def outline(self) -> list[Solid]:
-        """What meets obstacles: of each moving link its collision geometry, else its visuals, else a stand-in."""
+        """What meets obstacles: each moving link's collision geometry, else its visuals, else a stand-in."""
         lacking = {*self.links} - {solid.name for solid in self.solids} | self.unread
         visuals, unseen = link_solids(self.robot, "visual", lacking)
         solids = self.solids + visuals
@@ -107,13 +108,23 @@ class Body:
 
     def _counts(self, links: Links) -> bool:
         if links not in self._counted:
-            if self._touching(links, self.random_poses).mean() >= ALWAYS:
+            share = self._touching(links, self.random_poses).mean()
+            if share >= ALWAYS:
                 self.excused[links] = "overlap in nearly every pose"
+            elif share >= OFTEN and self._abut(links):
+                self.excused[links] = "overlap where they join"
             elif self._touch_when_shown(links):
                 self.excused[links] = "touch in the demonstrations"
             else:
                 self._counted.add(links)
         return links in self._counted
+
+    def _abut(self, links: Links) -> bool:
+        """Tell whether, with the joints at mid-range, two links are nearer than they are thick."""
+        members = [pair for pair in self._candidates if links_of(pair) == links]
+        thickness = np.array([2 * min(solid.half_sides.min() for solid in pair) for pair in members])
+        middle = self._ranges.mean(0, keepdims=True)
+        return bool((Pairs(self.robot, members).table(middle, thickness) < thickness).any())
 
     def _touch_when_shown(self, links: Links) -> bool:
         """Ask the body that made the demonstrations. Where it lacks a link's geometry, this one lends it."""
@@ -127,17 +138,19 @@ class Body:
         members = [pair for pair in self._candidates if links_of(pair) == links]
         if not members:
             return np.zeros(len(poses), bool)
-        return (Pairs(self.robot, members).table(poses, TOUCH, TOUCH) < TOUCH).any(1)
+        return Pairs(self.robot, members).table(poses, TOUCH, TOUCH).min(1) < TOUCH
+
+    @cached_property
+    def _ranges(self) -> np.ndarray:
+        robot, count = self.robot, self.robot.position_count
+        limits = np.array([robot.lower[:count], robot.upper[:count]])
+        return np.clip(limits, robot.rest_positions - 2 * np.pi, robot.rest_positions + 2 * np.pi)
 
     @cached_property
     def random_poses(self) -> np.ndarray:
-        count = self.robot.position_count
-        low, high = np.clip(
-            [self.robot.lower[:count], self.robot.upper[:count]],
-            self.robot.rest_positions - np.pi,
-            self.robot.rest_positions + np.pi,
+        return np.random.default_rng(0).uniform(
+            self._ranges[0], self._ranges[1], (300, self.robot.position_count)
         )
-        return np.random.default_rng(0).uniform(low, high, (100, count))
 
 
 def links_of(pair: tuple[Solid, Solid]) -> Links:

@@ -19,7 +19,7 @@ CANDIDATES, FULL_CHECKS = 3000, 200
 
 
 def _plateau(places: np.ndarray, corners: np.ndarray) -> np.ndarray:
-    """Rise smoothly from 0 to 1 between the first two corners, shape (..., 4), and fall between the last two."""
+    """Rise from 0 to 1 between the first two corners, shape (..., 4), and fall between the last two."""
     first, second, third, fourth = np.moveaxis(corners[..., None], -2, 0)
     ramps = (places - first) / (second - first + 1e-9), (fourth - places) / (fourth - third + 1e-9)
     height = np.clip(np.minimum(*ramps), 0, 1)
@@ -29,7 +29,7 @@ def _plateau(places: np.ndarray, corners: np.ndarray) -> np.ndarray:
 def escape(
     problem: Problem, apart: Apart, at: Expansion, held: Sequence[float], seed: int
 ) -> Expansion | None:
-    """Return points near a motion whose path is clear and is unchanged at the `held` times, if any are found."""
+    """Return points near a motion that are clear, and unchanged at the `held` times, if any are found."""
     rng, places, nodes = np.random.default_rng(seed), apart.places(at), np.arange(at.grid.steps + 1.0)
     fixed = np.array([0, *(time / at.grid.step[0, 0] for time in held), at.grid.steps])
     path, shift = positions_at(at, places), np.zeros((len(nodes), at.system.position_count))
@@ -97,15 +97,17 @@ def _first_clear(
         return gaps.min(1).reshape(len(candidates), len(samples)) >= 0
 
     for batch in np.array_split(np.arange(len(amounts)), 30):
-        for probe in probes[:4] + probes[4:][-8:]:
-            batch = batch[clear(batch, np.array([probe]))[:, 0]]
-        for candidate in batch:
-            verdicts = clear(np.array([candidate]), needed)[0]
+        for probe in dict.fromkeys(probes[::-1]):
+            batch = batch[clear(batch, np.array([probe]))[:, 0]] if len(batch) else batch
+        while len(batch):
+            verdicts = clear(batch[:1], needed)[0]
             if verdicts.all():
-                return int(candidate)
-            probes.append(int(np.percentile(needed[~verdicts], 50, method="nearest")))
+                return int(batch[0])
             if (checks := checks + 1) == FULL_CHECKS:
                 return None
+            # Where one candidate fails, those like it do too.
+            probes.append(int(np.percentile(needed[~verdicts], 50, method="nearest")))
+            batch = batch[1:][clear(batch, np.array(probes[-1:]))[1:, 0]]
     return None
 
 

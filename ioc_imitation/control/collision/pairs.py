@@ -118,7 +118,7 @@ class Pairs:
         return self.distances(positions, *np.indices(shape).reshape(2, -1), *limits).reshape(shape)
 
     def contacts(self, positions: np.ndarray, near: float) -> tuple[np.ndarray, ...]:
-        """Return the poses, pairs, distances and the distances' gradients in q of hulls nearer than `near`."""
+        """Return the poses, pairs, distances and their gradients in q, of hulls nearer than `near`."""
         frames = self._joint_frames(positions)
         placed = frames[:, self._joints] @ self._placements
         poses, pairs = np.indices((len(positions), len(self))).reshape(2, -1)

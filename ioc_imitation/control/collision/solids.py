@@ -55,7 +55,7 @@ def finite(values: ArrayLike, count: int, what: str) -> np.ndarray:
             return numbers
     except (TypeError, ValueError):
         pass
-    raise InputError(f"The {what} is {values}. Give {count} finite number{'s' * (count > 1)}.")
+    raise InputError(f"The {what} is {values!s}. Give {count} finite number{'s' * (count > 1)}.")
 
 
 def _placement(position: np.ndarray, angles: np.ndarray) -> np.ndarray:

@@ -27,7 +27,7 @@ def positions_at(at: Expansion, places: np.ndarray) -> np.ndarray:
 
 
 def breaches(pairs: Pairs, at: Expansion, clearances: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return times, counted in steps, and pairs that come within their clearance; none if the motion is clear.
+    """Return times, in steps, and pairs that come within their clearance; none if the motion is clear.
 
     Every pair that does is named at least once.
     """

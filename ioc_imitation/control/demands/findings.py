@@ -10,7 +10,7 @@ from ...errors import SolveError
 from ...motions import Motion
 
 USUAL = 0.05
-"""How far past the demonstrated range still counts as within it, as a share of a state's spread or of the duration."""
+"""The share of a state's spread, or of the duration, that may lie past the demonstrated range."""
 
 
 class TooCoarse(SolveError):
@@ -19,7 +19,7 @@ class TooCoarse(SolveError):
 
 @dataclass(frozen=True)
 class Price:
-    """What one constraint adds to the total cost, given those before it; `predicted` is the detour tube's guess."""
+    """What a constraint adds to the total cost, given those before it, and what the tube `predicted`."""
 
     constraint: str
     cost: float

@@ -12,8 +12,10 @@ from ...systems import Robot
 from ...systems.taylor import Expansion
 from ..conditions import Condition, Rows, Timed
 from ..drives import RESERVE, torque_driven
-from ..problem import Constraint, Problem
+from ..problem import Constraint, Problem, Solution
+from ..sequential import sequential
 from ..tracking import Tracking
+from .findings import TooCoarse
 
 Magnitudes = Mapping[str, float] | float
 RATES = ("velocity", "acceleration", "jerk", "effort")
@@ -84,7 +86,7 @@ class JointBounds:
                 if len(outside := np.flatnonzero((own[0] > high + 1e-9) | (own[1] < low - 1e-9))):
                     what = "The start" if outside[0] == 0 else "The goal"
                     raise InputError(
-                        f"{what} has {name} = {own[0][outside[0]]:g}, outside the limits [{low:g}, {high:g}]. "
+                        f"{what} has {name} = {own[0][outside[0]]:g}, outside [{low:g}, {high:g}]. "
                         "Move it, or widen the limits."
                     )
                 own[0][:], own[1][:] = np.clip(low, *own), np.clip(high, *own)
@@ -101,6 +103,16 @@ class JointBounds:
             precisions[:, count : 2 * count] = precisions[:, :count] * lag**2
             tracking = replace(tracking, precisions=precisions)
         return self.tighten(replace(problem, objective=tracking))
+
+    def smoothed(self, problem: Problem, solution: Solution) -> Solution:
+        """Mend torques that follow a chain of integrators but pass a limit of acceleration or jerk."""
+        conditions = [self.differences(problem, kind) for kind in ("acceleration", "jerk")]
+        if all(each.violation(solution.expansion) < 1e-3 for each in conditions):
+            return solution
+        found = sequential(problem, conditions, solution.expansion, solution, iterations=15)
+        if not found.solved[0]:
+            raise TooCoarse("the held torques take the acceleration or the jerk past its limits")
+        return found
 
     def conditions(self, problem: Problem) -> list[Condition]:
         """Bound what is not a coordinate: accelerations and torques at both ends of each step, and jerks."""

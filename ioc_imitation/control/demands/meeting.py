@@ -49,12 +49,9 @@ class Meeting:
             self._add(waypoint.name, [waypoint.condition(self.solution.expansion)], predicted)
         self._avoid_collisions()
 
-    def findings(self, moved: Problem, followed: Expansion) -> Findings:
-        """Check the motion that the torques make, which for a chain of integrators is not quite the optimum."""
+    def findings(self, followed: Expansion) -> Findings:
+        """Check the motion of the torques, which for a chain of integrators is not quite the optimum."""
         demands, body = self._demands, self._demands.body
-        for kind in ("acceleration", "jerk"):
-            if demands.limits and demands.limits.differences(moved, kind).violation(followed) > 1e-3:
-                raise TooCoarse(f"the held torques take the {kind} past its limits")
         for waypoint in demands.waypoints if followed is not self.solution.expansion else ():
             if waypoint.position_miss(followed) > MISS:
                 raise TooCoarse(f"the held torques miss {waypoint.name}")
@@ -102,7 +99,7 @@ class Meeting:
             )
             raise SolveError(
                 f"No motion of {self.problem.grid.durations[0]:.3g} s was found for {name}{earlier}: "
-                f"{found.failure}. Try a longer duration or a milder constraint, or guide the motion with a via-point."
+                f"{found.failure}. Try a longer duration or a milder constraint, or guide it by a via-point."
             )
         return found
 
@@ -142,7 +139,7 @@ class Meeting:
         held = [each.time for each in self._demands.waypoints if each.time is not None]
         for seed in range(ESCAPES):
             if (guess := escape(self.problem, apart, at, held, seed)) is None:
-                break
+                continue
             found = apart.optimise(self.problem, self._all_conditions, guess)
             if found.solved[0] or np.array_equal(guess.points, at.points):
                 return found

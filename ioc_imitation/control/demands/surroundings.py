@@ -90,8 +90,8 @@ class Surroundings:
         if "stand-in" in sources:
             return Check(
                 "not verified",
-                "they were avoided by rods that stand in for absent geometry. Give the meshes with --robot and "
-                "--package-path",
+                "they were avoided by rods that stand in for absent geometry. Give the meshes with "
+                "--robot and --package-path",
             )
         positions = positions_at(at, np.linspace(0, at.grid.steps, 4 * at.grid.steps + 1))
         bound = pairs.table(positions[::8], np.inf).min()
@@ -118,7 +118,8 @@ def self_check(body: Body, allowed: Collection[Links], *, wanted: bool) -> Check
     skipped = "".join(
         f"; not counting {' and '.join(sorted(links))}, which {why}" for links, why in reasons.items()
     )
-    pairs = f"{len({*map(links_of, body.pairs(allowed).members)})} pairs of links stay apart{skipped}"
+    count = len({*map(links_of, body.pairs(allowed).members)})
+    pairs = f"{count} pair{'s' * (count != 1)} of links checked{skipped}"
     bare = {solid.name for solid in body.outline if solid.source != "collision"}
     bare = {name for name in bare if body.links[name] not in {solid.joint for solid in body.solids}}
     if body.unread:

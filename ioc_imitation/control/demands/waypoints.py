@@ -69,7 +69,7 @@ class Waypoint:
         return cost if np.isfinite(cost) else None
 
     def reach(self, system: System, seeds: Sequence[np.ndarray]) -> np.ndarray:
-        """Return joint positions within the limits that put the hand there, near the first seed that leads to any."""
+        """Return positions within the limits that put the hand there, near the first seed that can."""
         from scipy.optimize import least_squares
 
         count, miss = system.position_count, self.miss(system)
@@ -91,6 +91,6 @@ class Waypoint:
             if nearest < 1e-6:
                 return np.clip(positions, system.lower[:count], system.upper[:count])
         raise InputError(
-            f"No pose within the limits puts {cast(Robot, system).hand} at {in_words(self.target)}; the nearest "
-            f"is {nearest:.2g} away. Move {self.name}."
+            f"No pose within the limits puts {cast(Robot, system).hand} at {in_words(self.target)}; "
+            f"the nearest is {nearest:.2g} away. Move {self.name}."
         )

@@ -27,7 +27,7 @@ LONGEST_GAP = 0.1
 
 @dataclass(frozen=True, eq=False)
 class _Call:
-    """What is remembered of one call. `control` is that of the cost's own system, `torque` includes gravity."""
+    """One call. `control` is that of the cost's own system, and `torque` includes gravity."""
 
     time: float
     state: np.ndarray

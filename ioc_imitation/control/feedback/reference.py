@@ -144,12 +144,12 @@ def _convex(hessians: np.ndarray) -> np.ndarray:
 
 
 def _rest(system: System, end: np.ndarray, scales: np.ndarray, time: float) -> np.ndarray | None:
-    """Return the rest nearest in position to a plan's end, or one that takes no effort if that is about as near."""
+    """Return the rest nearest to a plan's end, or one that takes no effort if that is about as near."""
     if ca.depends_on(system.rate, system.t):
         return None
     count, size, order = system.position_count, system.state_size, np.arange(len(scales))
     still = np.where((count <= order) & (order < size), 0.0, end)
-    nearest = _equilibrium(system, still, scales * np.where(order < count, 1e-4, 1.0), time)
+    nearest = _equilibrium(system, still, scales * np.where(order < count, 1e-6, 1.0), time)
     if nearest is None or system.control_size >= count:
         return nearest
     idle = _equilibrium(system, still * (order < size), scales * (order < size), time)
