@@ -1,6 +1,7 @@
 """Via-points, hand goals and limits, against closed forms and Pinocchio."""
 
 import json
+from dataclasses import replace
 
 import casadi as ca
 import numpy as np
@@ -91,6 +92,14 @@ def test_a_hand_goal_leaves_spare_joints_to_the_cost(cost):
     assert hand(cost.system, posed.states[-1, :3]).rotation == pytest.approx(
         pin.rpy.rpyToMatrix(0, 0.5, 0), abs=1e-4
     )
+
+
+def test_a_cost_learned_between_fixed_ends_keeps_spare_joints_as_demonstrated(cost):
+    shown = imitate(cost, goal=GOAL + np.array([0, 0, 1])).solution.expansion.motion(0)
+    learned = replace(cost, goal=shown.states[-1], demonstrations=(shown,))
+    end = imitate(learned, hand_goal=[0.85, 0, -0.6]).states[-1, :3]
+    assert hand(cost.system, end).translation == pytest.approx([0.85, 0, -0.6], abs=1e-6)
+    assert end[2] == pytest.approx(GOAL[2] + 1, abs=1e-3)
 
 
 @pytest.mark.parametrize(

@@ -170,6 +170,8 @@ def plan(
         raise SolveError(
             f"A motion of {duration:.3g} s ends before its last via-point. Give a longer duration."
         )
+    # A cost that was learned between fixed ends says nothing of where to end, and would wander off.
+    choose_end = cost.goal is None or not cost.demonstrations
     while True:
         problem = pose(cost, grid, start, end)
         for requirement in requirements:
@@ -184,7 +186,7 @@ def plan(
                 "try a longer duration, or a start and a goal nearer to those demonstrated."
             )
         try:
-            return _mimic(cost, Meeting(demands, problem, solution), demands)
+            return _mimic(cost, Meeting(demands, problem, solution, choose_end=choose_end), demands)
         except TooCoarse as failure:
             if steps is not None or 2 * grid.steps > min(MAX_STEPS, 16 * cost.steps):
                 raise SolveError(
@@ -204,8 +206,10 @@ def _hand_targets(cost: Cost, demands: Demands, start: np.ndarray, goal: Any) ->
     count = cost.system.position_count
     for target in [each for each in demands.waypoints if each.hand] + [demands.hand_goal]:
         if target is not None:
-            ends = [cost.goal, *(each.states[-1] for each in cost.demonstrations[:5]), start]
-            positions = target.reach(cost.system, [each[:count] for each in ends if each is not None])
+            ends = [cost.goal, *(each.states[-1] for each in cost.demonstrations)]
+            positions = target.reach(
+                cost.system, [each[:count] for each in ends if each is not None] or [start[:count]]
+            )
     return positions if demands.hand_goal else goal
 
 

@@ -28,23 +28,26 @@ ESCAPES = 3
 class Meeting:
     """Takes the optimum of a problem to that under the demands too.
 
+    Args:
+        choose_end: whether the cost may choose among the poses that put the hand at its goal.
+
     Attributes:
         problem: with the demands that are bounds; the others are conditions beside it.
         solution: the optimum under all of them.
     """
 
-    def __init__(self, demands: Demands, problem: Problem, solution: Solution) -> None:
+    def __init__(self, demands: Demands, problem: Problem, solution: Solution, *, choose_end: bool) -> None:
         self._demands, self.problem, self.solution = demands, problem, solution
         self._conditions: list[Condition] = []
         self._prices: list[Price] = []
         self._surroundings: Surroundings | None = None
-        if demands.hand_goal:
+        if demands.hand_goal and choose_end:
             self._free_the_end(demands.hand_goal)
         if demands.limits:
             self.problem = demands.limits.tighten(self.problem)
             self._add("the limits", demands.limits.conditions(self.problem))
         for waypoint in demands.waypoints:
-            alone = not any(price.cost for price in self._prices) and not demands.hand_goal
+            alone = not any(price.cost for price in self._prices) and not (demands.hand_goal and choose_end)
             predicted = waypoint.predicted_cost(self.problem, self.solution) if alone else None
             self._add(waypoint.name, [waypoint.condition(self.solution.expansion)], predicted)
         self._avoid_collisions()
@@ -130,7 +133,13 @@ class Meeting:
                 raise InputError(f"The ends leave no room for {name}. Move them, or use --allow-contact.")
             avoided |= hits.keys()
             surroundings.add_links(hits, self.solution.points[0, -1, :count])
-            self._accept(name, self._steer(surroundings.apart()))
+            found = self._steer(surroundings.apart())
+            if not found.solved[0]:
+                raise SolveError(
+                    f"The robot collides with itself, and no way was found of {name}. Guide the motion by a "
+                    "via-point; if these links may touch, say so with --allow-contact."
+                )
+            self._accept(name, found)
 
     def _steer(self, apart: Apart) -> Solution:
         at = self.solution.expansion

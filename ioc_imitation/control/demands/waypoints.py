@@ -69,13 +69,14 @@ class Waypoint:
         return cost if np.isfinite(cost) else None
 
     def reach(self, system: System, seeds: Sequence[np.ndarray]) -> np.ndarray:
-        """Return positions within the limits that put the hand there, near the first seed that can."""
+        """Return positions within the limits that put the hand there, near the seed that misses least."""
         from scipy.optimize import least_squares
 
         count, miss = system.position_count, self.miss(system)
         function = Batched([system.x[:count]], [miss, ca.jacobian(miss, system.x[:count])], [1])
         low, high, nearest = system.lower[:count] - 1e-12, system.upper[:count] + 1e-12, np.inf
         scatter = np.random.default_rng(0).standard_normal((24, count)) * np.linspace(0.1, 2, 24)[:, None]
+        seeds = sorted(seeds, key=lambda seed: float(np.linalg.norm(function(seed)[0])))[:5]
         for seed in [*seeds, *(seeds[0] + scatter)]:
             positions = np.clip(seed, low, high)
             for pull in (0.1, 1e-3, 1e-5):  # towards the seed, so that spare joints stay near it
@@ -86,9 +87,10 @@ class Waypoint:
                     (low, high),
                     args=(pull, positions),
                     max_nfev=40,
+                    gtol=1e-13,
                 ).x
             nearest = min(nearest, float(np.linalg.norm(function(positions)[0])))
-            if nearest < 1e-6:
+            if nearest < 1e-4:
                 return np.clip(positions, system.lower[:count], system.upper[:count])
         raise InputError(
             f"No pose within the limits puts {cast(Robot, system).hand} at {in_words(self.target)}; "
