@@ -77,6 +77,8 @@ class Cloning:
         )
         self._at, self._centre = at, at.points[:, :-1].mean((0, 1))
         self._seen = (at.points, at.points[:, -1, :size], at.grid.durations)
+        # Labels of states far beyond any demonstrated are huge, and would swamp the rest.
+        self._farthest = 2 + np.abs((at.points - self._centre) / at.scales)[..., :size].max()
         self._train()
         return self
 
@@ -104,7 +106,8 @@ class Cloning:
         )
         times = np.linspace(0, durations, points.shape[1]).T[:, :-1]
         rates = self.system.rates(points[:, :-1], times) / self._at.scales[:size]
-        return regressor.fit(inputs, rates.reshape(len(inputs), -1))
+        useful = np.abs(inputs[:, :size]).max(1) <= self._farthest
+        return regressor.fit(inputs[useful], rates.reshape(len(inputs), -1)[useful])
 
     def _train(self, *, tune: bool = True) -> None:
         at, size, every = self._at, self.system.state_size, np.arange(len(self._seen[0]))
@@ -205,7 +208,7 @@ class Dagger(Cloning):
                         f"The expert's answer has shape {advice.shape}. Return finite controls of shape "
                         f"{motion.controls.shape}."
                     )
-                own[:-1, size:] = advice
+                own[:-1, size:] = advice.clip(system.lower[size:], system.upper[size:])
             seen = self._seen
             self._seen = (
                 np.vstack([seen[0], points]),

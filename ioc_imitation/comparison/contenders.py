@@ -64,13 +64,14 @@ def contender(
     *,
     expert: Expert | None = None,
     free_end: bool = False,
+    align: bool = False,
     steps: int | None = None,
     integrator: str | None = None,
 ) -> Maker:
     """Return what makes the named imitator. It can be sent to another process."""
     grid: dict[str, Any] = {"steps": steps, "integrator": integrator}
     if name in method_names():
-        return partial(ByCost, system, name, find_method(name), free_end=free_end, **grid)
+        return partial(ByCost, system, name, find_method(name), free_end=free_end, align=align, **grid)
     if name in _PRIMITIVES:
         return _PRIMITIVES[name]
     if name == "cloning":

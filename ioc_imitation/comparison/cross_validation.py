@@ -13,7 +13,7 @@ import numpy as np
 from ..baselines.interface import rms_error, task_of
 from ..baselines.policies import Expert
 from ..errors import InputError, IocError
-from ..learning.estimate import prepare
+from ..learning.preparation import prepare
 from ..learning.task import quiet
 from ..motions import Demonstration, Motion
 from ..parallel import Workers, one_blas_thread
@@ -33,6 +33,7 @@ def compare(
     timeout: float = 120.0,
     expert: Expert | None = None,
     free_end: bool = False,
+    align: bool = False,
     steps: int | None = None,
     integrator: str | None = None,
     jobs: int | None = None,
@@ -53,19 +54,23 @@ def compare(
     Grid(np.ones(1), 2 if steps is None else steps, integrator or "rk4")  # refuses once what every fit would
     workers = Workers(jobs, scheduler)
     with one_blas_thread():
-        system, prepared, notes = prepare(system, demonstrations)
+        ready = prepare(system, demonstrations, free_end=free_end)
+    # Rest is trimmed here, once, so that every method sees the same motions.
+    system, notes = ready.system, list(ready.notes)
+    prepared = [replace(each, trim=False, notes=()) for each in ready.demonstrations]
     if len(prepared) < 2:
         raise InputError(
             "With one demonstration nothing can be held out. Record two or more, from different starts. "
             "Meanwhile `learn --method NAME` says how well each method imitates this one, which tells "
             "nothing of new starts."
         )
-    prepared = [replace(each, trim=False, notes=()) for each in prepared]
     if methods is None:
         methods, missing = default_names(expert)
         notes += [f"Install the `baselines` extra to add: {', '.join(missing)}."] * bool(missing)
     if not isinstance(methods, Mapping):
-        make = partial(contender, expert=expert, free_end=free_end, steps=steps, integrator=integrator)
+        make = partial(
+            contender, expert=expert, free_end=free_end, align=align, steps=steps, integrator=integrator
+        )
         methods = {name: make(name, system) for name in ([methods] if isinstance(methods, str) else methods)}
     if not methods:
         raise InputError("No method was named. Name one or more.")

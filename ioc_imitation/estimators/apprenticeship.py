@@ -64,9 +64,18 @@ class Apprentice:
 
 
 def apprenticeship(
-    planner: Planner, *, form: str = "max-margin", epsilon: float = 1e-5, rounds: int = 100
+    planner: Planner,
+    *,
+    form: str = "max-margin",
+    epsilon: float = 1e-5,
+    rounds: int = 100,
+    patience: int | None = None,
 ) -> Apprentice:
-    """Add policies until the margin t is at most `epsilon`, in the units of the planner's features."""
+    """Add policies until the margin t is at most `epsilon`, in the units of the planner's features.
+
+    Args:
+        patience: also stop after so many rounds that bring no single policy nearer to the expert.
+    """
     if form not in FORMS:
         raise InputError(f"There is no form {form!r}. Choose from: {', '.join(FORMS)}.")
     if not (epsilon > 0 and rounds >= 1):
@@ -77,7 +86,7 @@ def apprenticeship(
         values, vectors = np.linalg.eigh(curvature)
         whiten = vectors / np.sqrt(np.maximum(values / values[-1], FLATTEST))
     cone, policies = planner.cone.within(whiten), [planner.plan(planner.neutral)]
-    mixed, margin = None, 1.0
+    mixed, margin, trusted = None, 1.0, 1.0
     while True:
         gaps = np.array([each.features.mean(0) - expert for each in policies])
         whitened = gaps @ whiten
@@ -97,12 +106,12 @@ def apprenticeship(
         found, _ = cone.minimise(unit, np.append(0 * expert, -1.0), at_least=(rows, np.zeros(len(rows))))
         direction = found[:-1] * scale
         margin = float(np.linalg.norm(direction))
-        if margin <= epsilon or len(policies) > rounds:
+        if margin <= epsilon or len(policies) > min(rounds, _nearest(policies) + (patience or rounds)):
             break
         weights = whiten @ direction
         weights *= np.linalg.norm(planner.neutral) / np.linalg.norm(weights)
         # Weights at the cone's edge can defeat a local planner. Any policy that narrows the margin will do.
-        for share in (1.0, 0.9, 0.5):
+        for share in (each for each in (1.0, 0.9, 0.5) if each <= trusted):
             tried = share * weights + (1 - share) * costs[_nearest(policies)]
             with contextlib.suppress(SolveError):
                 policies.append(planner.plan(tried))
@@ -110,6 +119,7 @@ def apprenticeship(
         else:
             break
         costs.append(tried)
+        trusted = share
         newest = (policies[-1].features.mean(0) - expert) @ whiten
         if direction @ newest > (1 - 1e-6) * margin**2:
             break  # the expert beats what the planner holds to be optimal, so no round can narrow the margin

@@ -204,5 +204,5 @@ def inverse_lqr(
         regulator=lqr(A, B, steps=steps, **terms(found.weights)),
         residual=found.residual,
         freedom=len(slopes),
-        policy_determined=bool(max(slopes, default=0) < 1e-3),
+        policy_determined=bool(max(slopes, default=0) < 1e-6 + 100 * found.residual),
     )

@@ -113,7 +113,9 @@ class MotionPlanner:
             lower, upper = problem.room(found.points)
             usable = max(np.abs(found.expansion.defects).max(), lower.max(), -upper.min()) < 10 * MOST_DEFECT
         else:
-            found = (newton if self._last else solve)(problem, at, self._last, tolerance=1e-6, iterations=30)
+            found = (newton if self._last else solve)(
+                problem, at, self._last, tolerance=1e-6, iterations=12 if self._last else 40
+            )
             usable = found.solved.all()
         if not usable:
             raise SolveError(

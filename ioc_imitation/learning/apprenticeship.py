@@ -5,7 +5,8 @@ import numpy as np
 from ..costs import Cost, Features
 from ..estimators import apprenticeship as estimator
 from ..estimators.motion_planner import MotionPlanner
-from .classic import FeatureChoice, Found, best_cost
+from .classic import Found, best_cost
+from .features import FeatureChoice
 from .task import Task
 
 
@@ -13,10 +14,11 @@ def apprenticeship(
     task: Task,
     *,
     family: str | None = None,
-    features: FeatureChoice = None,
+    features: FeatureChoice | None = None,
     form: str = "max-margin",
     epsilon: float = 1e-4,
-    rounds: int = 40,
+    rounds: int = 30,
+    patience: int | None = 8,
 ) -> Cost:
     """Return the cost of the policy that is most like the demonstrations. The mixture is in its evidence.
 
@@ -24,11 +26,14 @@ def apprenticeship(
         form: "max-margin" or "projection".
         epsilon: the margin to stop at, in the time means of the scaled features.
         rounds: the most calls of the planner, for each family.
+        patience: stop early after so many rounds that bring no policy nearer, as on noisy data.
     """
 
     def estimate(task: Task, features: Features) -> Found:
         planner = MotionPlanner(features, task.projection.expansion, free_end=task.free_end)
-        found = estimator.apprenticeship(planner, form=form, epsilon=epsilon, rounds=rounds)
+        found = estimator.apprenticeship(
+            planner, form=form, epsilon=epsilon, rounds=rounds, patience=patience
+        )
         used = np.flatnonzero(found.shares)
         lines = [
             f"A mixture of {len(used)} of {len(found.shares)} policies has the demonstrations' mean "

@@ -8,7 +8,8 @@ from ..costs import Cost, Features
 from ..errors import SolveError
 from ..estimators.motion_planner import neutral_weights
 from ..estimators.refinement import Bilevel, Refined
-from .classic import FeatureChoice, Found, best_cost
+from .classic import Found, best_cost
+from .features import FeatureChoice
 from .task import Task
 
 MOST_DESCENTS = 6
@@ -51,7 +52,7 @@ def _from_neutral(task: Task, features: Features) -> tuple[Bilevel, Refined]:
 
 
 def bilevel(
-    task: Task, *, family: str | None = None, features: FeatureChoice = None, free_time: bool = False
+    task: Task, *, family: str | None = None, features: FeatureChoice | None = None, free_time: bool = False
 ) -> Cost:
     """Learn by Gauss-Newton steps on the imitation error. Positions at a few times are enough.
 
@@ -76,4 +77,4 @@ def bilevel(
             timed.weights, {"time_price": timed.price, "durations": timed.durations.tolist(), "lines": lines}
         )
 
-    return best_cost(task, estimate, family, features)
+    return best_cost(task, estimate, family, features, near=1.07)

@@ -1,21 +1,22 @@
 """What the classic methods share: the features to fit, and the choice of family by the re-solved error."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
+from ..control.newton import newton
 from ..control.problem import Solution
 from ..control.solve import solve
-from ..costs import Cost, Feature, Features
+from ..costs import Cost, Features
 from ..costs.families import Family
 from ..errors import InputError, SolveError
 from ..estimators.motion_planner import posed
-from .selection import LEAST_GAIN, NEAR_ENOUGH, ladder
+from .features import FeatureChoice, chosen_features
+from .ladder import ladder
+from .selection import LEAST_GAIN, NEAR_ENOUGH
 from .task import Task
-
-FeatureChoice = Sequence[Feature | str] | None
 
 MOST_STALLS = 2
 """The search ends after so many curves in a row that are no better."""
@@ -37,16 +38,19 @@ def best_cost(
     task: Task,
     estimator: Estimator,
     family: str | None,
-    features: FeatureChoice,
+    features: FeatureChoice | None,
     families: Callable[[Task], list[Family]] = ladder,
+    near: float = 3.0,
 ) -> Cost:
     """Fit the given features, the named family, or else `families` from simple to rich.
 
     A richer family is kept if it shrinks the error beyond the noise, and by more than chance would.
+
+    Args:
+        near: the search ends within this factor of the least error possible. A method that fits the projected
+            motions, and not the samples, inherits their noise and comes no nearer with more weights.
     """
     if features is not None:
-        from .features import chosen_features
-
         if family is not None:
             raise InputError("Both a family and features were given. Leave out one of them.")
         task, chosen = chosen_features(task, features)
@@ -55,7 +59,7 @@ def best_cost(
     projection, count = task.projection, task.system.position_count
     noise = np.mean(projection.position_errors(projection.noise) ** 2)
     floor = max(noise, np.mean(projection.position_errors(projection.mean_squares) ** 2))
-    enough = 1.15 * floor + np.mean((NEAR_ENOUGH * projection.expansion.scales[:count]) ** 2)
+    enough = near**2 * (floor + np.mean((NEAR_ENOUGH * projection.expansion.scales[:count]) ** 2))
     samples = np.minimum(projection.samples.counts[:, :count], projection.expansion.grid.steps + 1).sum()
     waiting, stalls = families(task) if family is None else ladder(task, family), 0
     tried: list[dict[str, Any]] = []
@@ -64,7 +68,7 @@ def best_cost(
         candidate, improved = waiting.pop(0), False
         compiled = task.features(candidate)
         try:
-            found = _solved(task, compiled, estimator(task, compiled))
+            found = _solved(task, compiled, estimator(task, compiled), patient=best is None)
         except SolveError as error:
             task.progress(f"  {candidate.name}: no cost of this family fits")
             tried.append({"family": candidate.name, "weights": None, "imitation_error": None})
@@ -93,9 +97,12 @@ def best_cost(
     return task.cost(compiled.members, found.weights, evidence, found.solution)
 
 
-def _solved(task: Task, features: Features, found: Found) -> Found:
+def _solved(task: Task, features: Features, found: Found, *, patient: bool = True) -> Found:
+    """Add the optimal motions. Once there is a cost to fall back on, the search for them is brief."""
     at = task.projection.expansion
-    solution = found.solution or solve(posed(features, found.weights, at, task.free_end), at, iterations=30)
+    solution = found.solution or (solve if patient else newton)(
+        posed(features, found.weights, at, task.free_end), at, iterations=30 if patient else 12
+    )
     if not solution.solved.all():
         raise SolveError(
             f"A cost was estimated, but no optimal motion was found for it: {solution.failure}. "

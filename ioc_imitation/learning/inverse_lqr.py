@@ -16,8 +16,9 @@ from ..estimators.inverse_lqr import most_stationary
 from ..estimators.motion_planner import neutral_weights, posed
 from ..estimators.roles import Roles
 from ..systems import System
-from .classic import FeatureChoice, Found, best_cost
-from .selection import ladder
+from .classic import Found, best_cost
+from .features import FeatureChoice
+from .ladder import ladder
 from .task import Task
 
 
@@ -78,6 +79,6 @@ def _estimate(task: Task, features: Features) -> Found:
     return Found(found.weights, evidence)
 
 
-def inverse_lqr(task: Task, *, family: str | None = None, features: FeatureChoice = None) -> Cost:
+def inverse_lqr(task: Task, *, family: str | None = None, features: FeatureChoice | None = None) -> Cost:
     """Learn a positive semidefinite quadratic cost without solving any control problem."""
     return best_cost(task, _estimate, family, features, _families)

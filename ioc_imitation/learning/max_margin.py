@@ -3,7 +3,8 @@
 from ..costs import Cost, Features
 from ..estimators import max_margin as estimator
 from ..estimators.motion_planner import MotionPlanner
-from .classic import FeatureChoice, Found, best_cost
+from .classic import Found, best_cost
+from .features import FeatureChoice
 from .task import Task
 
 
@@ -11,7 +12,7 @@ def max_margin(
     task: Task,
     *,
     family: str | None = None,
-    features: FeatureChoice = None,
+    features: FeatureChoice | None = None,
     penalty: float = 1e4,
     rounds: int = 40,
 ) -> Cost:
