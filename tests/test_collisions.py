@@ -149,6 +149,15 @@ def test_links_that_always_overlap_do_not_count():
     assert "overlap in nearly every pose" in mimic.findings.self_collision.detail
 
 
+def test_crude_shapes_that_overlap_where_they_join_do_not_count(data):
+    baxter = Robot.from_urdf(data / "robots/urdf/baxter.urdf", drive="acceleration")
+    left = baxter.replace(locked={joint: 0 for joint in baxter.joints if not joint.startswith("left_")})
+    cost = Cost.from_features(left, [lambda x, u, t: ca.sumsqr(u)], duration=4, steps=20)
+    mimic = imitate(cost, [0, -0.5, -1, 1.5, 0.5, 1, 0], [0.5, 0, 1, 0.7, -1, -0.8, 1])
+    assert not mimic.findings.prices
+    assert "overlap where they join" in mimic.findings.self_collision.detail
+
+
 def test_a_mesh_is_read_and_its_hollow_is_room(tmp_path):
     """The last link is a fork of two plates at y = +-10 cm, written in millimetres."""
     plates = [f"v {x} {y} {z}" for y in (-100, 100) for x, z in ((0, -20), (0, 20), (400, 0))]

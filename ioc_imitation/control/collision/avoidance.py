@@ -17,6 +17,8 @@ SPACING, NEAR = 0.02, 0.1
 """The most that a solid moves between samples, and how near a pair must be to get a row; both as shares of
 the robot's reach."""
 
+ROUNDS = 5
+
 
 @dataclass(frozen=True, eq=False)
 class Planes(Condition):
@@ -76,22 +78,37 @@ class Apart(Condition):
         return min(1.0, 2 * self._near / max((change @ self._levers).max(), 1e-300))
 
     def optimise(self, problem: Problem, others: Sequence[Condition], start: Expansion) -> Solution:
+        """Return a clear optimum. Planes laid far from it would hold it back, so they are laid anew."""
+        best, settled = self._descend(problem, others, start)
+        for _ in range(ROUNDS):
+            if settled or not best.solved[0]:
+                break
+            found, settled = self._descend(problem, others, best.expansion)
+            if not (found.solved[0] and found.values[0] < best.values[0]):
+                break
+            best = found
+        return best
+
+    def _descend(
+        self, problem: Problem, others: Sequence[Condition], start: Expansion
+    ) -> tuple[Solution, bool]:
         """Descend on the true distances; then converge on their planes, adding more until all is clear."""
         found = sequential(problem, [*others, self], start, iterations=60)
         if not found.solved[0] and self.violation(found.expansion) > self.targets.max():
-            return found
-        planes = [self.planes(found.expansion)]
+            return found, False
+        planes, laid = [self.planes(found.expansion)], found.points
         for _ in range(12):
             found = sequential(problem, [*others, *planes], found.expansion, found)
             if not found.solved[0]:
-                return found
+                return found, False
             places = np.unique(breaches(self.pairs, found.expansion, self.clearances)[0])
             if not len(places):
-                return found
+                moved = np.abs(found.points - laid)[0, :, : len(self._levers)] @ self._levers
+                return found, bool(moved.max() < SPACING * self._reach)
             sampled = self.places(found.expansion)
             tight = (
                 self.pairs.table(positions_at(found.expansion, sampled), self.targets) < self.targets - 1e-4
             )
             nearby = np.clip(places[:, None] + np.linspace(-0.1, 0.1, 5), 0, problem.grid.steps)
             planes.append(self.planes(found.expansion, np.union1d(nearby, sampled[tight.any(1)])))
-        return replace(found, solved=np.array([False]), failure="no clear way was found")
+        return replace(found, solved=np.array([False]), failure="no clear way was found"), False

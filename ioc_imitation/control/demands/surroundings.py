@@ -94,8 +94,9 @@ class Surroundings:
                 "--robot and --package-path",
             )
         positions = positions_at(at, np.linspace(0, at.grid.steps, 4 * at.grid.steps + 1))
-        bound = pairs.table(positions[::8], np.inf).min()
-        distances = pairs.table(positions, bound + SLACK, clearances)
+        rough = pairs.table(positions[::8], np.inf, clearances)
+        bound = pairs.table(positions[::8][[rough.min(1).argmin()]], np.inf, np.inf).min() + SLACK
+        distances = pairs.table(positions, bound, bound)
         one, other = pairs.members[int(distances.min(0).argmin())]
         return Check(
             "clear",
