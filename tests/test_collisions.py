@@ -152,7 +152,7 @@ def test_links_that_always_overlap_do_not_count():
 def test_crude_shapes_that_overlap_where_they_join_do_not_count(data):
     baxter = Robot.from_urdf(data / "robots/urdf/baxter.urdf", drive="acceleration")
     left = baxter.replace(locked={joint: 0 for joint in baxter.joints if not joint.startswith("left_")})
-    cost = Cost.from_features(left, [lambda x, u, t: ca.sumsqr(u)], duration=4, steps=20)
+    cost = Cost.from_features(left, [lambda x, u, t: ca.sumsqr(u)], duration=4, steps=50)
     mimic = imitate(cost, [0, -0.5, -1, 1.5, 0.5, 1, 0], [0.5, 0, 1, 0.7, -1, -0.8, 1])
     assert not mimic.findings.prices
     assert "overlap where they join" in mimic.findings.self_collision.detail
