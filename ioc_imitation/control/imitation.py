@@ -135,6 +135,8 @@ def imitate(
     )  # fmt: skip
     end = _ending(system, _hand_targets(cost, demands, first, cost.goal if goal is None else goal))
     if duration == "free":
+        # A term that is timed for one duration is indifferent to it, so here all terms count in real time.
+        cost = replace(cost, features=tuple(replace(each, timed_for=None) for each in cost.features))
 
         def attempt(begin: np.ndarray, finish: Any, seconds: float) -> Mimic:
             # The demonstrations, which set the price of time, had none of these demands.

@@ -29,7 +29,7 @@ class Family:
 
     Attributes:
         reference: the basis in time of the reference.
-        stiffness: the basis in time of the weights on positions.
+        stiffness: the basis in time of the weights on states.
         coupled: with "states", those of one kind have cross terms; with "all", the controls too.
         net_of_gravity: whether the effort is the torque less what holds the robot up.
         hand: signals of the end effector that have weights and a reference of their own.
@@ -65,8 +65,8 @@ class Family:
     ) -> list[Feature]:
         """Return its features; with a terminal time, terminal terms too, weighed as if paid for that long."""
         placed, others, efforts = self.signals(system)
-        features = [product((name, name), scales, self.stiffness) for name in placed]
-        features += [product((name, name), scales) for name in others + efforts]
+        features = [product((name, name), scales, self.stiffness) for name in placed + others]
+        features += [product((name, name), scales) for name in efforts]
         for names in [list(system.state_names), efforts][: ("", "states", "all").index(self.coupled)]:
             pairs = itertools.combinations(zip(names, kinds(system, names), strict=True), 2)
             features += [product((one, two), scales) for (one, kind), (two, other) in pairs if kind == other]

@@ -64,6 +64,8 @@ class Feature:
         factors: if the term is n_a or n_a n_b (halved for a square), for scaled signals
             n = (signal - centre) / scale, their names. A cost's goal and stiffness are read from these.
         scales: the (centre, scale) of each factor, until a `Cost` holds them.
+        timed_for: a duration. In a motion of another, the term sees the velocities and efforts that the same
+            path would have in this one, so that the optimum keeps its shape and only its speed changes.
         gain: a factor that brings the term to a size of about one while it is fitted. A `Cost` has it in its weights.
     """
 
@@ -74,6 +76,7 @@ class Feature:
     factors: tuple[str, ...] = ()
     scales: tuple[tuple[float, float], ...] = ()
     gain: float = 1.0
+    timed_for: float | None = None
 
     def to_dict(self) -> dict[str, Any]:
         return {
@@ -82,14 +85,31 @@ class Feature:
             "basis": {"degree": self.basis.degree, "size": self.basis.size},
             "terminal": self.terminal,
             "factors": list(self.factors),
+            "timed_for": self.timed_for,
         }
 
     @classmethod
     def from_dict(cls, data: dict[str, Any]) -> "Feature":
         basis = Basis(int(data["basis"]["degree"]), int(data["basis"]["size"]))
+        timed_for = None if data["timed_for"] is None else float(data["timed_for"])
+        if timed_for is not None and not 0 < timed_for < np.inf:
+            raise ValueError("a feature's duration is not a positive number")
         return cls(
-            str(data["name"]), data["expression"], basis, bool(data["terminal"]), tuple(data["factors"])
+            str(data["name"]),
+            data["expression"],
+            basis,
+            bool(data["terminal"]),
+            tuple(data["factors"]),
+            timed_for=timed_for,
         )
+
+
+def _clock(phases: np.ndarray, durations: np.ndarray) -> np.ndarray:
+    return np.stack(np.broadcast_arrays(phases, durations), -1)
+
+
+def _stage_clock(grid: Grid) -> np.ndarray:
+    return _clock(grid.stage_phases, grid.durations[:, None, None])
 
 
 class Features:
@@ -107,12 +127,20 @@ class Features:
         ]
         self.size = int(ends[-1])
         self.owners = np.repeat(np.arange(len(ends)), np.diff(ends, prepend=0))
-        self._phase = ca.SX.sym("phase")
+        self._clock = ca.SX.sym("clock", 2)  # the phase and the duration
+        phase, duration = ca.vertsplit(self._clock)
         self._terms = [
             each.gain
-            * to_casadi(each.expression, lambda name: self._phase if name == "phase" else system.signal(name))
+            * to_casadi(each.expression, lambda name: phase if name == "phase" else system.signal(name))
             for each in features
         ]
+        self._own_duration = next((each.timed_for for each in features if each.timed_for), None)
+        if self._own_duration:
+            pace = duration / self._own_duration
+            paced = ca.substitute(ca.vertcat(*self._terms), system.z, system.sped_up(pace))
+            for index, each in enumerate(features):
+                if each.timed_for:
+                    self._terms[index] = paced[index] * (pace if each.terminal else 1)
         for feature, term in zip(features, self._terms, strict=True):
             if feature.terminal and ca.depends_on(term, system.u):
                 raise InputError(f"The terminal term {feature.name!r} uses a control. Use states alone.")
@@ -131,17 +159,20 @@ class Features:
         starts = [part.start for part in self.slices]
         return np.add.reduceat(self.basis_values(phases, terminal=terminal) * weights, starts, -1)
 
-    def terms(self, points: np.ndarray, phases: np.ndarray) -> np.ndarray:
-        """Return phi_j at points of shape (..., n_z), as (..., J)."""
-        return self._values(points, phases[..., None])[0]
+    def terms(
+        self, points: np.ndarray, phases: np.ndarray, durations: np.ndarray | None = None
+    ) -> np.ndarray:
+        """Return phi_j at points of shape (..., n_z), as (..., J); by default in a motion of the cost's own duration."""
+        own = np.array(self._own_duration or 1.0)
+        return self._values(points, _clock(phases, own if durations is None else durations))[0]
 
     def totals(self, expansion: Expansion) -> np.ndarray:
         """Return the whole cost of each motion for each unit weight, shape (D, P)."""
         grid, one = expansion.grid, np.ones(())
-        running = self.terms(expansion.stage_points, grid.stage_phases) * grid.stage_weights[..., None]
-        last = self.terms(expansion.points[:, -1], one)[:, self.owners] * self.basis_values(
-            one, terminal=True
-        )
+        running = self._values(expansion.stage_points, _stage_clock(grid))[0] * grid.stage_weights[..., None]
+        last = self._values(expansion.points[:, -1], _clock(one, grid.durations))[0][
+            :, self.owners
+        ] * self.basis_values(one, terminal=True)
         return (
             np.einsum("dnsp,nsp->dp", running[..., self.owners], self.basis_values(grid.stage_phases)) + last
         )
@@ -149,11 +180,9 @@ class Features:
     def gradients(self, expansion: Expansion) -> np.ndarray:
         """Return the gradient of each row for each unit weight, shape (D, N + 1, n_z, P)."""
         grid, one = expansion.grid, np.ones(())
-        spatial = (
-            self._jacobian(expansion.stage_points, grid.stage_phases[..., None])[0] @ expansion.stage_tangents
-        )
+        spatial = self._jacobian(expansion.stage_points, _stage_clock(grid))[0] @ expansion.stage_tangents
         spatial *= grid.stage_weights[..., None, None]
-        last = self._jacobian(expansion.points[:, -1], one[None])[0] * expansion.scales
+        last = self._jacobian(expansion.points[:, -1], _clock(one, grid.durations))[0] * expansion.scales
         result = np.zeros((*expansion.points.shape, self.size))
         for index, (feature, part) in enumerate(zip(self.members, self.slices, strict=True)):
             if feature.terminal:
@@ -179,8 +208,8 @@ class Features:
         grid, one, (supports, blocks) = expansion.grid, np.ones(()), self._second_order
         count, nodes, size = expansion.points.shape
         result = np.zeros((count, len(self.curved), nodes, size, size))
-        running = blocks(expansion.stage_points, grid.stage_phases[..., None])
-        last = blocks(expansion.points[:, -1], one[None])
+        running = blocks(expansion.stage_points, _stage_clock(grid))
+        last = blocks(expansion.points[:, -1], _clock(one, grid.durations))
         place = 0
         for (index, support), block, end in zip(supports.items(), running, last, strict=True):
             feature = self.members[index]
@@ -196,12 +225,12 @@ class Features:
 
     @cached_property
     def _values(self) -> Batched:
-        return Batched([self.system.z, self._phase], [ca.vertcat(*self._terms)])
+        return Batched([self.system.z, self._clock], [ca.vertcat(*self._terms)])
 
     @cached_property
     def _jacobian(self) -> Batched:
         return Batched(
-            [self.system.z, self._phase], [ca.jacobian(ca.vertcat(*self._terms), self.system.z)], [0]
+            [self.system.z, self._clock], [ca.jacobian(ca.vertcat(*self._terms), self.system.z)], [0]
         )
 
     @cached_property
@@ -213,14 +242,14 @@ class Features:
             if support := sorted(set(hessian.sparsity().row())):
                 supports[index] = np.array(support)
                 blocks.append(hessian[support, support])
-        return supports, Batched([self.system.z, self._phase], blocks, range(len(blocks)))
+        return supports, Batched([self.system.z, self._clock], blocks, range(len(blocks)))
 
     @cached_property
     def weighted(self) -> tuple[Batched, Batched]:
-        """The gradient and the Hessian of sum_j c_j phi_j, each a function of (z, s, c)."""
+        """The gradient and the Hessian of sum_j c_j phi_j, each a function of (z, (s, T), c)."""
         coefficients = ca.SX.sym("c", len(self._terms))
         hessian, gradient = ca.hessian(ca.dot(coefficients, ca.vertcat(*self._terms)), self.system.z)
-        inputs = [self.system.z, self._phase, coefficients]
+        inputs = [self.system.z, self._clock, coefficients]
         return Batched(inputs, [gradient]), Batched(inputs, [hessian], [0])
 
 
@@ -230,18 +259,22 @@ class WeightedFeatures:
     def __init__(self, features: Features, weights: np.ndarray, grid: Grid) -> None:
         self._features, self._weights, self._grid = features, weights, grid
         running = features.coefficients(weights, grid.stage_phases) * grid.stage_weights[..., None]
-        self._running = (grid.stage_phases[..., None], running)
-        self._last = (np.ones(1), features.coefficients(weights, np.ones(()), terminal=True))
+        self._running = (_stage_clock(grid), running)
+        self._last = (
+            _clock(np.ones(()), grid.durations[:, None]),
+            features.coefficients(weights, np.ones(()), terminal=True),
+        )
 
     def __getitem__(self, motions: list[int]) -> "WeightedFeatures":
         return WeightedFeatures(self._features, self._weights, self._grid[motions])
 
     def value(self, expansion: Expansion) -> np.ndarray:
-        running = self._features.terms(expansion.stage_points, self._grid.stage_phases) * self._running[1]
-        return (
-            running.sum((1, 2, 3))
-            + self._features.terms(expansion.points[:, -1], np.ones(())) @ self._last[1]
+        durations = self._grid.durations
+        running = self._features.terms(
+            expansion.stage_points, self._grid.stage_phases, durations[:, None, None]
         )
+        last = self._features.terms(expansion.points[:, -1], np.ones(()), durations)
+        return (running * self._running[1]).sum((1, 2, 3)) + last @ self._last[1]
 
     def gradient(self, expansion: Expansion) -> np.ndarray:
         slope = self._features.weighted[0]

@@ -1,6 +1,7 @@
 """Rest at the ends of a recording, and several repeats in one."""
 
 from dataclasses import dataclass, replace
+from typing import cast
 
 import numpy as np
 
@@ -27,27 +28,23 @@ class Cut:
         before, start, end, after = self.recording.time[[self.earliest, self.first, self.last, self.latest]]
         return np.array([start - before, after - end]) / (end - start)
 
-    def motion(self, rests: np.ndarray | None = None) -> Demonstration:
-        """Return the motion alone, or with these shares of rest, held where the recording has too little."""
-        whole, part = self.recording, slice(self.first, self.last + 1)
-        if rests is None and (self.first, self.last + 1) == (0, len(whole.time)):
+    def motion(self, rest: float = 0.0) -> Demonstration:
+        """Return the motion, with up to this share of its duration of rest at each end."""
+        whole, (start, end) = self.recording, self.recording.time[[self.first, self.last]]
+        first = max(self.earliest, int(np.searchsorted(whole.time, start - rest * (end - start))))
+        stop = min(self.latest + 1, int(np.searchsorted(whole.time, end + rest * (end - start), "right")))
+        if (first, stop) == (0, len(whole.time)):
             return whole
-        time, rows = whole.time[part], np.arange(self.first, self.last + 1)
-        if rests is None:
-            kept = {name: getattr(whole, name) for name in ("positions", "velocities", "controls")}
-            return replace(
-                whole,
-                time=time - time[0],
-                **{name: None if each is None else each[part] for name, each in kept.items()},
-            )
-        step = np.median(np.diff(time))
-        before, after = np.round(rests * (time[-1] - time[0]) / step).astype(int)
-        time = np.concatenate(
-            [time[0] - step * np.arange(before, 0, -1), time, time[-1] + step * np.arange(1, after + 1)]
+        time, positions, velocities, controls = (
+            None if each is None else each[first:stop]
+            for each in (whole.time - whole.time[first], whole.positions, whole.velocities, whole.controls)
         )
-        rows = np.clip(np.arange(rows[0] - before, rows[-1] + after + 1), self.earliest, self.latest)
         return replace(
-            whole, time=time - time[0], positions=whole.positions[rows], velocities=None, controls=None
+            whole,
+            time=cast(np.ndarray, time),
+            positions=cast(np.ndarray, positions),
+            velocities=velocities,
+            controls=controls,
         )
 
 

@@ -28,7 +28,7 @@ from .roles import Roles
 # The prior's standard deviations, in theta.
 WITHIN_KIND, BETWEEN_KINDS, CORRELATION, REFERENCE = 1 / 3, 2.0, 0.5, 1e3
 
-SMOOTH_SAMPLES = 20
+SMOOTH_SAMPLES = 8
 """A misfit that is not white noise counts as this many independent samples a coordinate and demonstration."""
 
 LEAST_ERROR = 1e-7
@@ -43,6 +43,7 @@ class Refined:
         mean_squares: the scaled error of each coordinate against the raw samples, shape (D, n_z).
         information: the Gauss-Newton Hessian in theta of the samples alone, with the ends eliminated.
         prior, prior_gradient: the Hessian and the gradient in theta of the prior.
+        optimism: the factor by which the misfit would grow on demonstrations that were held out in turn.
     """
 
     weights: np.ndarray
@@ -53,6 +54,7 @@ class Refined:
     prior: np.ndarray
     prior_gradient: np.ndarray
     iterations: int
+    optimism: float
 
 
 class Bilevel:
@@ -96,7 +98,7 @@ class Bilevel:
         )
         self._nodes = [0] if free_end else [0, -1]
         self._end_precisions = np.tile(
-            1 / np.where(recorded[:, :size], variances, by_differences + 0.05**2), len(self._nodes)
+            1 / np.where(recorded[:, :size], variances, by_differences + 0.005**2), len(self._nodes)
         )
 
     def weights(self, theta: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -232,6 +234,9 @@ class Bilevel:
                     failures += 1
             if not moved:
                 break
+        optimism = 1 + model.leave_one_out(prior) / max(
+            float(tracking.value(solution.expansion).sum()), 1e-300
+        )
         return Refined(
             weights,
             theta,
@@ -241,6 +246,7 @@ class Bilevel:
             prior,
             prior @ (theta - centre),
             iteration,
+            optimism,
         )
 
 
@@ -258,8 +264,22 @@ class _Model:
             hessians[:, size:, size:], np.concatenate([cross, gradients[:, size:, None]], -1)
         )
         self._follow, self._own = solved[..., :-1], solved[..., -1]
-        self.information = (hessians[:, :size, :size] - cross.mT @ self._follow).sum(0)
-        self._gradient = (gradients[:, :size] - np.vecmat(self._own, cross)).sum(0)
+        self._each = (
+            hessians[:, :size, :size] - cross.mT @ self._follow,
+            gradients[:, :size] - np.vecmat(self._own, cross),
+        )
+        self.information, self._gradient = (part.sum(0) for part in self._each)
+
+    def leave_one_out(self, prior: np.ndarray) -> float:
+        """Return how much the misfits would rise in all, were each demonstration left out of the fit in turn.
+
+        Without demonstration d the weights move by (H - H_d)^-1 g_d, which is one Newton step of that fit.
+        """
+        hessians, gradients = self._each[0], self._each[1] - self._gradient / len(self._own)
+        rest = self.information + prior - hessians
+        ridge = 1e-12 * np.trace(self.information + prior) * np.eye(len(prior))
+        moves = np.linalg.solve(rest + ridge, gradients[..., None])[..., 0]
+        return float(np.sum(moves * (gradients + np.matvec(hessians, moves) / 2)))
 
     def step(
         self, prior: np.ndarray, pull: np.ndarray, shaping: np.ndarray, reach: float

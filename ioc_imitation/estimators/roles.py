@@ -16,7 +16,7 @@ class Roles:
         positive: weights of squares and of users' own features, which may not be negative.
         effort: the positive weights on controls, which must also stay clear of zero.
         coupling, linear: weights of n_a n_b and of n_a.
-        groups: for positive weights, a number shared by those of one kind; -1 elsewhere.
+        groups: for positive weights, a number shared by those of one kind at one time; -1 elsewhere.
         anchors: shape (P, P). For a coupling or a linear weight, exp(anchors @ log w) is the geometric
             mean of the weights of its factors' squares.
         blocks: index matrices into w of the coupled blocks of W, which must be positive semidefinite.
@@ -45,7 +45,10 @@ class Roles:
             str((each.terminal, kind[each.factors[0]]) if each.factors else index)
             for index, each in enumerate(members)
         ]
-        groups = np.where(positive, np.unique(labels, return_inverse=True)[1][owners], -1)
+        moments = np.concatenate([np.arange(each.basis.size) for each in members])
+        groups = np.where(
+            positive, np.unique(labels, return_inverse=True)[1][owners] * features.size + moments, -1
+        )
         efforts = [
             bool(each.factors)
             and (each.factors[0] in system.control_names or each.factors[0].endswith("effort"))

@@ -21,6 +21,9 @@ SOLVERS = ("structured", "conic")
 ROUGH = 0.03
 """While families are compared, refinement stops once a step promises less than this share of the misfit."""
 
+MANY = 6
+"""From this many demonstrations on, families are compared by the finer measure of held-out error."""
+
 CURVE_ERROR = 5e-3
 """A spline only approximates a reference. Were positions trusted below this share of their spread, it
 would follow them at the price of ringing torques."""
@@ -59,6 +62,11 @@ class Fit:
     def error(self) -> float:
         """The RMS error of position over all demonstrations, in its units."""
         return float(np.sqrt(np.mean(self.task.projection.position_errors(self.refined.mean_squares) ** 2)))
+
+    @property
+    def held_out_error(self) -> float | None:
+        """The error to expect on a new demonstration, if there are enough to tell."""
+        return self.error * self.refined.optimism**0.5 if len(self.task.demonstrations) >= MANY else None
 
     def polished(self) -> "Fit":
         """Return it refined to the end."""
@@ -144,7 +152,13 @@ def fit(
             raise SolveError(
                 "The optimum of this family's best cost is far from the demonstrations. Try a richer family."
             )
-        found = Fit(task, family, convex, bilevel, bilevel.refine(convex.weights, tolerance=ROUGH))
+        found = Fit(
+            task,
+            family,
+            convex,
+            bilevel,
+            bilevel.refine(convex.weights, tolerance=ROUGH / (10 if len(task.demonstrations) >= MANY else 1)),
+        )
     except SolveError:
         if not insist:
             raise

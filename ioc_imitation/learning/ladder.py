@@ -22,7 +22,7 @@ _PLAIN = [
     Family("coupled", coupled="states"),
     Family("coupled-effort", coupled="all"),
 ]
-_OF_CURVES = {"varying": {"stiffness": Basis(2, 4)}, "coupled-spline": {"coupled": "states"}}
+_OF_CURVES = {"varying": {"stiffness": Basis(2, 6)}, "coupled-spline": {"coupled": "states"}}
 
 
 def splines(task: Task) -> list[Family]:

@@ -25,7 +25,7 @@ class Prepared:
     """The system that the demonstrations move, and them without rest.
 
     Attributes:
-        paused: the same, each with the short pause that is typical at each end; empty if there is none.
+        paused: the same with their rests, if those are typically short; else empty.
         notes: what a person should know.
     """
 
@@ -68,5 +68,5 @@ def prepare(system: System, demonstrations: Recordings, *, free_end: bool = Fals
             f"Rest of up to {longest:.2g} s was trimmed from the ends of {trimmed} of {len(cuts)} motions. A --window keeps it."
         )
     typical = np.median(rests, 0)
-    paused = tuple(each.motion(typical) for each in cuts) if 0 < typical.max() <= SHORT_REST else ()
+    paused = tuple(each.motion(2 * SHORT_REST) for each in cuts) if 0 < typical.max() <= SHORT_REST else ()
     return Prepared(system, motions, paused, notes + unlike(motions))

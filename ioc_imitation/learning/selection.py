@@ -80,6 +80,8 @@ def explains(found: Fit) -> bool:
 
 def better(found: Fit, best: Fit) -> bool:
     """Tell whether a later family earns its place: by the criterion, and on the error beyond the noise."""
+    if found.held_out_error and best.held_out_error and not explains(found):
+        return found.held_out_error < 0.99 * best.held_out_error
     if found.task is not best.task:
         return found.error <= (LEAST_GAIN if found.features.size >= best.features.size else 1.0) * best.error
     excess, before = (
@@ -186,6 +188,8 @@ def select(
         return [replace(each, net_of_gravity=effort == "net-torque") for each in families]
 
     search, families = Search(solver), dressed(ladder(task, family))
+    if family and families[0].follows_a_curve and effort_of(task, families[0]) == "acceleration":
+        task = task.as_guided()
     if (
         family is None
         and effort is None

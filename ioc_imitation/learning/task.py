@@ -103,8 +103,12 @@ class Task:
 
     def features(self, family: Family) -> Features:
         """Return a family's features, scaled to the demonstrations."""
-        ending = float(self.projection.expansion.grid.durations.mean()) / 10 if self.free_end else None
-        return Features(self.system, family.features(self.system, self.scales(family), terminal_time=ending))
+        durations = self.projection.expansion.grid.durations
+        ending = float(durations.mean()) / 10 if self.free_end else None
+        members = family.features(self.system, self.scales(family), terminal_time=ending)
+        if family.follows_a_curve:  # such a reference leads the motion by as much as its speed calls for
+            members = [replace(each, timed_for=float(durations[0])) for each in members]
+        return Features(self.system, members)
 
     def cost(
         self,

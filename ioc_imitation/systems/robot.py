@@ -350,6 +350,17 @@ class Robot(System):
             super().signal(name) if name in self.names or name not in self._signals else self._signals[name]
         )
 
+    def sped_up(self, pace: ca.SX) -> ca.SX:
+        count = len(self.joints)
+        levels = [
+            self.x[first : first + count] * pace ** (first // count)
+            for first in range(0, self.state_size, count)
+        ]
+        if self.drive != "effort":
+            return ca.vertcat(*levels, self.u * pace ** len(levels))
+        weight = ca.SX(self.selection.T) @ self.inverse_dynamics(self.x[:count], 0, 0)
+        return ca.vertcat(*levels, weight + (self.u - weight) * pace**2)
+
     @cached_property
     def _axes(self) -> np.ndarray:
         return newton_euler.joint_axes(self.model)

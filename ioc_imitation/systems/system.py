@@ -127,6 +127,11 @@ class System:
             raise InputError(f"{self.name} has nothing called {name!r}. It has: {', '.join(self.names)}.")
         return self.z[self.names.index(name)]
 
+    def sped_up(self, pace: ca.SX) -> ca.SX:
+        """Return the point z of the same path run `pace` times as fast, where that is known; else z itself."""
+        driftless = ca.is_linear(self.rate, self.u) and ca.substitute(self.rate, self.u, 0 * self.u).is_zero()
+        return ca.vertcat(self.x, self.u * (pace if driftless else 1))
+
     def unit(self, name: str) -> str:
         """Return the unit of a signal."""
         return self.units[self.names.index(name)]
