@@ -18,6 +18,9 @@ from .planner import Planner, Plans
 LEAST_KEPT = 0.2
 """In one round a weight may shrink to this share, which keeps the planner on familiar ground."""
 
+MOST_FAILURES = 4
+"""Of the planner. They are slow, and the best weights so far still satisfy their constraints."""
+
 
 @dataclass(frozen=True, eq=False)
 class Margins:
@@ -48,7 +51,7 @@ def max_margin(
         raise InputError("Give a positive penalty, a positive tolerance and one round or more.")
     best, (count, size) = planner.neutral, planner.experts.shape
     ridge = 1 / (penalty * best @ best)
-    rivals = [planner.plan(best, augmented=True)]
+    rivals, failures = [planner.plan(best, augmented=True)], 0
     curvature, damping, converged = planner.curvature(best, rivals[0]), 1.0, False
 
     def constraints() -> tuple[np.ndarray, np.ndarray]:
@@ -90,7 +93,7 @@ def max_margin(
         try:
             rivals.append(planner.plan(trial, augmented=True))
         except SolveError:
-            if damping > 1e3:
+            if (failures := failures + 1) == MOST_FAILURES:
                 break
             damping *= 8
             continue

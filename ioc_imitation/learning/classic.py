@@ -13,6 +13,7 @@ from ..costs import Cost, Features
 from ..costs.families import Family
 from ..errors import InputError, SolveError
 from ..estimators.motion_planner import posed
+from ..systems import Robot
 from .features import FeatureChoice, chosen_features
 from .ladder import ladder
 from .selection import LEAST_GAIN, NEAR_ENOUGH
@@ -56,45 +57,85 @@ def best_cost(
         task, chosen = chosen_features(task, features)
         found = _solved(task, chosen, estimator(task, chosen))
         return task.cost(chosen.members, found.weights, found.evidence, found.solution)
-    projection, count = task.projection, task.system.position_count
-    noise = np.mean(projection.position_errors(projection.noise) ** 2)
-    floor = max(noise, np.mean(projection.position_errors(projection.mean_squares) ** 2))
-    enough = near**2 * (floor + np.mean((NEAR_ENOUGH * projection.expansion.scales[:count]) ** 2))
-    samples = np.minimum(projection.samples.counts[:, :count], projection.expansion.grid.steps + 1).sum()
-    waiting, stalls = families(task) if family is None else ladder(task, family), 0
-    tried: list[dict[str, Any]] = []
-    best: tuple[float, Family, Features, Found] | None = None
-    while waiting and stalls < MOST_STALLS and (best is None or best[0] > enough):
-        candidate, improved = waiting.pop(0), False
-        compiled = task.features(candidate)
+    waiting = families(task) if family is None else ladder(task, family)
+    search, stalls = _Search(task, estimator, near), 0
+    search.attempt(task, waiting[0])
+    if family is None and not search.done and _has_a_choice_of_effort(task):
+        # People who guide a robot do not minimise its torques. Accelerations are also quicker to plan with.
+        search.attempt(task.driven_by("acceleration"), waiting[0], rival=True)
+    task, couple = search.best.task if search.best else task, True
+    for candidate in waiting[1:]:
+        if search.done or stalls == MOST_STALLS:
+            break
+        if couple or not candidate.coupled:
+            improved = search.attempt(task, candidate)
+            couple &= improved or not candidate.coupled
+            stalls = 0 if improved else stalls + candidate.follows_a_curve
+    if (best := search.best) is None:
+        raise search.failure
+    evidence = {"family": best.name, "tried": search.tried, **best.found.evidence}
+    return best.task.cost(best.features.members, best.found.weights, evidence, best.found.solution)
+
+
+def _has_a_choice_of_effort(task: Task) -> bool:
+    robot = task.system
+    return isinstance(robot, Robot) and robot.drive == "effort" and robot.actuated == robot.joints
+
+
+@dataclass(frozen=True, eq=False)
+class _Fitted:
+    name: str
+    task: Task
+    features: Features
+    found: Found
+    mean_square: float
+
+
+class _Search:
+    """The best fit so far, and a record of all. Errors are mean squares of position, in its units."""
+
+    failure: SolveError
+
+    def __init__(self, task: Task, estimator: Estimator, near: float) -> None:
+        projection, count = task.projection, task.system.position_count
+        at, self._task, self._estimator = projection.expansion, task, estimator
+        self._noise = np.mean(projection.position_errors(projection.noise) ** 2)
+        floor = max(self._noise, np.mean(projection.position_errors(projection.mean_squares) ** 2))
+        self._enough = near**2 * (floor + np.mean((NEAR_ENOUGH * at.scales[:count]) ** 2))
+        self._samples = np.minimum(projection.samples.counts[:, :count], at.grid.steps + 1).sum()
+        self.best: _Fitted | None = None
+        self.tried: list[dict[str, Any]] = []
+
+    @property
+    def done(self) -> bool:
+        return self.best is not None and bool(self.best.mean_square <= self._enough)
+
+    def attempt(self, task: Task, family: Family, *, rival: bool = False) -> bool:
+        """Fit a family, and tell whether it is the new best. A `rival` need only be about as good."""
+        name = family.name + " (acceleration)" * (task is not self._task)
+        best = self.best
         try:
-            found = _solved(task, compiled, estimator(task, compiled), patient=best is None)
+            features, projection = task.features(family), task.projection
+            found = _solved(task, features, self._estimator(task, features), patient=best is None)
         except SolveError as error:
-            task.progress(f"  {candidate.name}: no cost of this family fits")
-            tried.append({"family": candidate.name, "weights": None, "imitation_error": None})
-            failure = error
-        else:
-            assert found.solution is not None
-            square = float(
-                np.mean(
-                    projection.position_errors(projection.samples.mean_squares(found.solution.expansion)) ** 2
-                )
+            task.progress(f"  {name}: no cost of this family fits")
+            self.tried.append({"family": name, "weights": None, "imitation_error": None})
+            self.failure = error
+            return False
+        assert found.solution is not None
+        errors = projection.position_errors(projection.samples.mean_squares(found.solution.expansion))
+        square = float(np.mean(errors**2))
+        task.progress(f"  {name}: imitates to {square**0.5:.2g} {task.system.units[0]} RMS")
+        self.tried.append({"family": name, "weights": features.size, "imitation_error": square**0.5})
+        if best is not None:
+            chance = self._samples ** ((best.features.size - features.size) / self._samples)
+            needed = min(
+                self._noise + LEAST_GAIN**2 * (best.mean_square - self._noise), chance * best.mean_square
             )
-            task.progress(f"  {candidate.name}: imitates to {square**0.5:.2g} {task.system.units[0]} RMS")
-            tried.append({"family": candidate.name, "weights": compiled.size, "imitation_error": square**0.5})
-            improved = best is None or (
-                square - noise < LEAST_GAIN**2 * (best[0] - noise)
-                and square < best[0] * samples ** ((best[2].size - compiled.size) / samples)
-            )
-            best = (square, candidate, compiled, found) if improved else best
-        if candidate.coupled and not improved:
-            waiting = [each for each in waiting if not each.coupled]
-        stalls = 0 if improved else stalls + candidate.follows_a_curve
-    if best is None:
-        raise failure
-    _, candidate, compiled, found = best
-    evidence = {"family": candidate.name, "tried": tried, **found.evidence}
-    return task.cost(compiled.members, found.weights, evidence, found.solution)
+            if square >= (best.mean_square / LEAST_GAIN**2 if rival else needed):
+                return False
+        self.best = _Fitted(name, task, features, found, square)
+        return True
 
 
 def _solved(task: Task, features: Features, found: Found, *, patient: bool = True) -> Found:
