@@ -109,7 +109,7 @@ class MotionPlanner:
         against = LessLoss(cost, at.points, at.grid.step)
         problem = Problem.like(at, against if augmented else cost, at.points, free_end=self._free_end)
         if augmented:
-            found = newton(problem, at, self._last, tolerance=1e-5, iterations=15)
+            found = newton(problem, at, self._last, tolerance=1e-5, iterations=30)
             lower, upper = problem.room(found.points)
             usable = max(np.abs(found.expansion.defects).max(), lower.max(), -upper.min()) < 10 * MOST_DEFECT
         else:
