@@ -161,3 +161,15 @@ def test_the_bag_holds_what_the_yaml_does_and_names_stay_text(tmp_path):
 def test_the_writers_load_their_libraries_only_when_used():
     code = "import sys, ioc_imitation.formats; print({'rosbags', 'scipy.interpolate'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
+@pytest.mark.parametrize("drive", ["acceleration", "effort"])
+def test_limits_that_bind_for_most_of_the_motion_are_met(drive):
+    """The quickest move within them takes 1.1 s of the 1.5 s."""
+    robot = chain(inertial="") if drive == "acceleration" else chain()
+    mimic = imitate(reach(robot, 1e-3), limits=Limits(acceleration=5, jerk=40))
+    speeds, step = np.pad(mimic.states[:, 2:], ((1, 1), (0, 0))), mimic.time[1]
+    assert 4.8 < np.abs(np.diff(speeds, axis=0)).max() / step <= 5.001
+    assert 39 < np.abs(np.diff(speeds, 2, axis=0)).max() / step**2 <= 40.001
+    assert mimic.states[-1] == pytest.approx([*GOAL, 0, 0], abs=1e-6)
+    assert mimic.optimality_residual < 1e-4

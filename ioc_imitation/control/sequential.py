@@ -23,6 +23,9 @@ LONGEST_STEP = 3.0
 
 MOST_ACTIVE = 2000
 
+RIDGE = 1e-9
+"""Added to the unit diagonal of the dual program, whose rows may be redundant."""
+
 
 @dataclass(frozen=True, eq=False)
 class _Step:
@@ -78,7 +81,8 @@ def sequential(
                 failure = ""
                 break
             needed = 1.5 * np.array([own.sum() for own in shares])
-            prices = np.maximum(needed, (needed + prices) / 2)
+            # Prices left over from far larger violations would bar every step along the constraints.
+            prices = needed if smooth and stalls else np.maximum(needed, (needed + prices) / 2)
             at, share = _line_search(problem, conditions, prices, at, gradient, found, parts)
             stalls, last_length = (stalls + 1) * (share < 0.02 or found.mended < 0.05), length
             if not smooth and found.mended == 1 and (length < 5e-3 or stalls > 1):
@@ -150,9 +154,6 @@ def _multipliers(free: BoundedStep, rows: Rows) -> np.ndarray | None:
 
     With M = E H^-1 E' for the rows E, they minimise m' M m / 2 + m . (values + E free) over m >= 0.
     """
-    from scipy.linalg import cholesky, solve_triangular
-    from scipy.optimize import nnls
-
     unaided = rows.values + rows.slopes @ free.step.ravel()
     slack, multipliers = unaided, np.zeros(len(unaided))
     chosen = np.flatnonzero(np.abs(rows.values) < 10 * FEASIBLE)[:MOST_ACTIVE]
@@ -169,9 +170,7 @@ def _multipliers(free: BoundedStep, rows: Rows) -> np.ndarray | None:
         matrix = slopes @ responses.reshape(-1, len(chosen))
         norms = np.sqrt(np.abs(matrix.diagonal()) + 1 / free.sweep.penalty[0, 0, 0])
         try:
-            root = cholesky((matrix + matrix.T) / np.outer(2 * norms, norms) + 1e-9 * np.eye(len(chosen)))
-            target = solve_triangular(root, -unaided[chosen] / norms, trans="T")
-            sizes = nnls(root, target, maxiter=20 * len(chosen))[0] / norms
+            sizes = _nonnegative((matrix + matrix.T) / 2, unaided[chosen], norms)
         except (np.linalg.LinAlgError, RuntimeError, ValueError):
             return None
         change = responses @ sizes
@@ -182,6 +181,26 @@ def _multipliers(free: BoundedStep, rows: Rows) -> np.ndarray | None:
             return None
         chosen = chosen[(sizes > 0) | (slack[chosen] < 1e-4)]
     return None
+
+
+def _nonnegative(matrix: np.ndarray, slack: np.ndarray, norms: np.ndarray) -> np.ndarray:
+    """Minimise m' M m / 2 + m . slack over m >= 0.
+
+    The ridge leaves each row violated in proportion to its multiplier, which is large where many rows are
+    active one after another. Centring the ridge on the last solution takes that bias out.
+    """
+    from scipy.linalg import cholesky, solve_triangular
+    from scipy.optimize import nnls
+
+    root = cholesky(matrix / np.outer(norms, norms) + RIDGE * np.eye(len(slack)))
+    sizes = np.zeros(len(slack))
+    for _ in range(4):
+        centre, target = sizes, solve_triangular(root, RIDGE * sizes - slack / norms, trans="T")
+        sizes = nnls(root, target, maxiter=20 * len(slack))[0]
+        # A large bias is that of rows that no step can meet.
+        if not FEASIBLE / 10 < (RIDGE * norms * (sizes - centre)).max() < 0.1:
+            break
+    return sizes / norms
 
 
 def _line_search(
