@@ -152,9 +152,13 @@ def test_links_that_always_overlap_do_not_count():
 def test_crude_shapes_that_overlap_where_they_join_do_not_count(data):
     baxter = Robot.from_urdf(data / "robots/urdf/baxter.urdf", drive="acceleration")
     left = baxter.replace(locked={joint: 0 for joint in baxter.joints if not joint.startswith("left_")})
-    cost = Cost.from_features(left, [lambda x, u, t: ca.sumsqr(u)], duration=4, steps=50)
+    cost = Cost.from_features(left, [lambda x, u, t: ca.sumsqr(u)], duration=4, steps=20)
     mimic = imitate(cost, [0, -0.5, -1, 1.5, 0.5, 1, 0], [0.5, 0, 1, 0.7, -1, -0.8, 1])
     assert not mimic.findings.prices
+    assert (
+        len(mimic.controls) > 100
+    )  # the light wrist needs a far finer grid for its torques than the cost has
+    assert mimic.dynamics_residual < 1e-6
     assert "overlap where they join" in mimic.findings.self_collision.detail
 
 
