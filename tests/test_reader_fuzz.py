@@ -67,18 +67,28 @@ def test_a_damaged_cell_changes_no_other_sample(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "form", ["ros 1", "sqlite3 file", "mcap file", "npz with names", "npy", "mat struct"]
+    "form", ["ros 1", "sqlite3 file", "mcap file", "npz with names", "npy", "mat", "mat struct"]
 )
 def test_damaged_binary_files(tmp_path, form):
     generator, path = random.Random(form), SOURCES[form](tmp_path)
     content, refused = path.read_bytes(), 0
-    for _ in range(ROUNDS):
+    for _ in range(6 if form.startswith("mat") else ROUNDS):  # each .mat file takes a process
         path.write_bytes(damaged(content, generator))
         try:
             assert np.isfinite(read_demonstration(path, ARM).positions).all()
         except InputError:
             refused += 1
     assert refused
+
+
+def test_a_mat_file_that_crashes_its_reader_is_refused(tmp_path, capfd):
+    """SciPy looks an element's type up in a table without checking it."""
+    path = SOURCES["mat"](tmp_path)
+    doubles = b"time" + (9).to_bytes(4, "little")
+    path.write_bytes(path.read_bytes().replace(doubles, b"time" + (8).to_bytes(4, "little")))
+    with pytest.raises(InputError, match=r"no readable \.mat file"):
+        read_demonstration(path, ARM)
+    assert capfd.readouterr() == ("", "")
 
 
 def test_damaged_robots(tmp_path, capfd):

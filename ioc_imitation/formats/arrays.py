@@ -12,6 +12,7 @@ from ..errors import InputError
 from ..systems import Robot, System
 from .columns import driven, own_labels
 from .labels import fold, is_clock, split_unit
+from .matlab import read_variables
 from .samples import MAX_COLUMNS, MAX_FILE_BYTES, limit_samples, listing
 
 _NAME_LISTS = ("joint_names", "jointnames", "joints", "names", "name", "joint_name")
@@ -170,11 +171,7 @@ def _flattened(source: Mapping[Any, Any], prefix: str = "") -> Iterator[tuple[st
 def _load(path: Path) -> Any:
     try:
         if path.suffix.lower() == ".mat":
-            from scipy.io import loadmat
-
-            return {
-                name: each for name, each in loadmat(path, simplify_cells=True).items() if name[:2] != "__"
-            }
+            return read_variables(path)
         if not zipfile.is_zipfile(path):
             return np.lib.format.open_memmap(path, "r")
         with open(path, "rb") as file, np.load(file, allow_pickle=False) as archive:
