@@ -125,6 +125,18 @@ def test_meshes_are_resolved_where_they_exist(load, tmp_path):
     assert robot.notes[0].startswith("1 of 3 meshes")
 
 
+@pytest.mark.parametrize("package", ["parts", "parts-main"])
+def test_a_package_whose_folder_has_another_name_is_found(load, tmp_path, package):
+    for folder, name in ("src/parts-main", "parts"), ("src/arm", "arm"):
+        (tmp_path / folder).mkdir(parents=True)
+        (tmp_path / folder / "package.xml").write_text(f"<package><name>{name}</name></package>")
+    (tmp_path / "src/arm/urdf/left").mkdir(parents=True)
+    (mesh := tmp_path / "src/parts-main/m.stl").touch()
+    visual = f'<visual><geometry><mesh filename="package://{package}/m.stl"/></geometry></visual>'
+    robot = load(chain_urdf(["a"], inertial=INERTIAL + visual), "src/arm/urdf/left/arm.urdf")
+    assert f'filename="{mesh}"' in robot.urdf
+
+
 def xacro(body, mass):
     text = ARM.replace('value="1"', f'value="{mass}"')
     return text.replace('name="arm">', f'name="arm" xmlns:xacro="http://www.ros.org/wiki/xacro">{body}')

@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterator, Sequence
+from itertools import chain
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -25,11 +26,11 @@ class Packages:
         self._found: dict[str, Path | None] = {}
 
     def find(self, name: str) -> Path | None:
-        """Return the folder of a package."""
+        """Return the folder of a package: by its manifest, or failing that by the folder's own name."""
         if name not in self._found:
-            self._found[name] = next(
-                (each for each in self._candidates(name) if _is_package(each, name)), None
-            )
+            declared = (each for each in self._candidates(name) if _is_package(each, name))
+            called = (each for each in self._candidates(name) if each.name == name and _has_manifest(each))
+            self._found[name] = next(chain(declared, called), None)
         return self._found[name]
 
     def _candidates(self, name: str) -> Iterator[Path]:
@@ -38,6 +39,8 @@ class Packages:
         around = [self._home, *self._home.parents]
         yield from around
         yield from (folder / name for folder in around)
+        for folder in [*around[:2], *(each.parent for each in around if _has_manifest(each))]:
+            yield from _below(folder, 1)
         for entry in filter(None, os.environ.get("AMENT_PREFIX_PATH", "").split(os.pathsep)):
             yield Path(entry, "share", name)
         for entry in filter(None, os.environ.get("ROS_PACKAGE_PATH", "").split(os.pathsep)):
@@ -68,10 +71,14 @@ def _below(folder: Path, depth: int) -> Iterator[Path]:
         ]
 
 
+def _has_manifest(folder: Path) -> bool:
+    return os.path.isfile(folder / "package.xml")
+
+
 def _is_package(folder: Path, name: str) -> bool:
     try:
         return ElementTree.parse(folder / "package.xml").findtext("name", "").strip() == name
     except (OSError, ElementTree.ParseError):
         # Without a manifest the folder's name counts, unless it only wraps the package.
-        wraps = os.path.isdir(folder / "share" / name) or os.path.isfile(folder / name / "package.xml")
+        wraps = os.path.isdir(folder / "share" / name) or _has_manifest(folder / name)
         return folder.name == name and os.path.isdir(folder) and not wraps

@@ -8,8 +8,8 @@ import numpy as np
 import pinocchio as pin
 
 from ..systems import Robot
+from ..systems.geometry import numbers
 from .shapes import Shape, at, pointing
-from .visuals import numbers
 
 
 class StandIns:

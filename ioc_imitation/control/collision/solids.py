@@ -1,8 +1,6 @@
 """Solids for coal: those that a URDF gives a robot's links, and obstacles."""
 
-import re
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Any
 from xml.etree.ElementTree import Element
 
@@ -12,11 +10,9 @@ import pinocchio as pin
 from numpy.typing import ArrayLike
 
 from ...errors import InputError
-from ...files import read_bytes
 from ...systems import Robot
+from ...systems.geometry import UNREADABLE, load_mesh, numbers, origin
 from ...systems.urdf import parse
-
-MAX_MESH_BYTES = 100_000_000
 
 STAND_IN_RADIUS = 0.06
 """Of the rods that stand in for absent geometry, as a share of the robot's length."""
@@ -50,9 +46,9 @@ class Solid:
 def finite(values: ArrayLike, count: int, what: str) -> np.ndarray:
     """Return exactly so many finite numbers, or refuse."""
     try:
-        numbers = np.ravel(np.asarray(values, float))
-        if len(numbers) == count and np.isfinite(numbers).all():
-            return numbers
+        given = np.ravel(np.asarray(values, float))
+        if len(given) == count and np.isfinite(given).all():
+            return given
     except (TypeError, ValueError):
         pass
     raise InputError(f"The {what} is {values!s}. Give {count} finite number{'s' * (count > 1)}.")
@@ -98,13 +94,10 @@ def link_solids(robot: Robot, source: str, links: set[str] | None = None) -> tup
         name = link.attrib["name"]
         frame = robot.model.frames[robot.model.getFrameId(name, pin.BODY)]
         for tag in link.findall(source) if links is None or name in links else ():
-            origin = tag.find("origin")
             try:
                 solid = _geometry(name, tag.findall("geometry/*")[0])
-                local = _placement(
-                    *(finite(_numbers(origin, key, "0 0 0"), 3, key) for key in ("xyz", "rpy"))
-                )
-            except (ValueError, LookupError, RuntimeError):
+                local = origin(tag).homogeneous
+            except UNREADABLE:
                 unread.add(name)
                 continue
             placement = frame.placement.homogeneous @ local
@@ -141,15 +134,11 @@ def stand_ins(robot: Robot, joints: set[int]) -> list[Solid]:
     return solids
 
 
-def _numbers(tag: Element | None, key: str, default: str = "") -> np.ndarray:
-    return np.array((default if tag is None else tag.get(key, default)).split(), float)
-
-
 def _geometry(name: str, tag: Element) -> Solid:
     if tag.tag == "mesh":
-        return _mesh(name, Path(tag.attrib["filename"].removeprefix("file://")), _numbers(tag, "scale", "1"))
+        return _mesh(name, tag)
     if tag.tag == "box":
-        sides = finite(_numbers(tag, "size"), 3, "size")
+        sides = finite(numbers(tag, "size"), 3, "size")
         return _primitive(name, coal.Box(*sides), sides / 2)
     radius = float(tag.attrib["radius"])
     if tag.tag == "sphere":
@@ -159,15 +148,8 @@ def _geometry(name: str, tag: Element) -> Solid:
     return _primitive(name, kind(radius, length), np.array([radius, radius, half]), np.hypot(radius, half))
 
 
-def _mesh(name: str, path: Path, scale: np.ndarray) -> Solid:
-    if not (path.is_absolute() and path.is_file()):
-        raise LookupError(path)
-    contents = read_bytes(path, limit=MAX_MESH_BYTES)
-    # Coal drops the root transform of a COLLADA file, and with it the file's unit of length.
-    unit = path.suffix.lower() == ".dae" and re.search(
-        rb"""<unit\b[^>]*\bmeter\s*=\s*["']([^"']+)""", contents
-    )
-    mesh = coal.MeshLoader().load(str(path), np.ones(3) * scale * (float(unit[1]) if unit else 1.0))
+def _mesh(name: str, tag: Element) -> Solid:
+    mesh = load_mesh(tag)
     mesh.buildConvexHull(False, "Qt")
     corners = np.array(mesh.vertices())
     centre = (corners.min(0) + corners.max(0)) / 2
