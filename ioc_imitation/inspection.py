@@ -2,13 +2,15 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import numpy as np
 
+from .demonstrations.alignment import unlike
 from .demonstrations.checks import FEWEST_SAMPLES, Finding, effort_residuals, examine
-from .demonstrations.matching import STILL, match
+from .demonstrations.matching import match
+from .demonstrations.repeats import Cut, cut
 from .errors import InputError
 from .formats import Recording, read_recording
 from .motions import Demonstration
@@ -22,7 +24,8 @@ class RecordingSummary:
     Attributes:
         ranges: the lowest and highest position of each of `joints`.
         rate: the typical number of samples a second, which gaps do not lower.
-        rest: the seconds at rest at the start and at the end.
+        rest: the seconds of rest that `learn` trims from the start and from the end.
+        motions: the start and the end of each motion that `learn` takes, in seconds from the first sample.
         columns: for the time and each kind of value, the columns or the topic that it came from.
         unexplained: by joint, the RMS of the recorded effort that the model does not explain.
     """
@@ -34,6 +37,7 @@ class RecordingSummary:
     rate: float
     duration: float
     rest: tuple[float, float]
+    motions: tuple[tuple[float, float], ...]
     columns: dict[str, list[str]]
     unexplained: dict[str, float]
     notes: tuple[str, ...]
@@ -49,10 +53,13 @@ class RecordingSummary:
             ]
             for joint, (low, high) in self.ranges.items()
         ]
+        rest = "  `learn` trims {:.3g} s of rest from the start and {:.3g} s from the end".format(*self.rest)
+        spans = ", ".join(f"{start:.3g} to {end:.3g} s" for start, end in self.motions)
         lines = [
             f"Recording {self.source}",
-            f"  {self.samples:,} samples at {self.rate:.4g} Hz over {self.duration:.4g} s; "
-            f"at rest for the first {self.rest[0]:.3g} s and the last {self.rest[1]:.3g} s",
+            f"  {self.samples:,} samples at {self.rate:.4g} Hz over {self.duration:.4g} s",
+            *[rest] * any(self.rest),
+            *[f"  `learn` splits it into {len(self.motions)} repeats: {spans}"] * (len(self.motions) > 1),
             *_table([[kind, ", ".join(names)] for kind, names in self.columns.items()]),
             *_table(joints),
             *(f"  note: {note}" for note in self.notes),
@@ -67,6 +74,7 @@ class Inspection:
 
     Attributes:
         notes: what `learn` would do to fit the recordings to the system, such as locking joints.
+        odd: which demonstrations are unlike the others.
         mismatch: why it cannot, if so.
     """
 
@@ -74,6 +82,7 @@ class Inspection:
     recordings: tuple[RecordingSummary, ...]
     notes: tuple[str, ...] = ()
     mismatch: str | None = None
+    odd: tuple[str, ...] = ()
 
     @property
     def usable(self) -> bool:
@@ -85,6 +94,7 @@ class Inspection:
             "robot": _describe(self.system),
             "recordings": [asdict(each) for each in self.recordings],
             "notes": list(self.notes),
+            "odd": list(self.odd),
             "mismatch": self.mismatch,
             "usable": self.usable,
         }
@@ -104,10 +114,11 @@ class Inspection:
             verdict = "Nothing was found that would spoil a result."
             if not self.usable:
                 verdict = "`learn` would stop at the problems above."
-            elif any(each.findings for each in self.recordings):
+            elif self.odd or any(each.findings for each in self.recordings):
                 verdict = "`learn` would go on, with the warnings above."
             problem = [f"problem: {self.mismatch}"] * (self.mismatch is not None)
-            parts.append("\n".join([*(f"note: {note}" for note in self.notes), *problem, verdict]))
+            said = [*(f"note: {note}" for note in self.notes), *(f"warning: {each}" for each in self.odd)]
+            parts.append("\n".join([*said, *problem, verdict]))
         return "\n\n".join(parts)
 
 
@@ -125,17 +136,25 @@ def inspect(system: System, recordings: Sequence[Any] = (), **options: Any) -> I
     ]
     findings: list[list[Finding]] = [[] for _ in read]
     unexplained: list[dict[str, float]] = [{} for _ in read]
+    cuts: list[list[Cut]] = [[] for _ in read]
     notes: list[str] = []
     mismatch = None
     if read:
         try:
             matched, demonstrations, notes = match(system, [each.demonstration for each in read])
-            findings = examine(matched, demonstrations)[1]
+            checked, findings = examine(matched, demonstrations)
+            cuts = [
+                []
+                if any(finding.fatal for finding in found)
+                else cut(replace(each, trim=each.trim and isinstance(system, Robot)))[0]
+                for each, found in zip(checked, findings, strict=True)
+            ]
             unexplained = [_unexplained_efforts(matched, each) for each in demonstrations]
         except InputError as error:
             mismatch = str(error)
-    summaries = (_summary(system, *parts) for parts in zip(read, findings, unexplained, strict=True))
-    return Inspection(system, tuple(summaries), tuple(notes), mismatch)
+    summaries = (_summary(system, *parts) for parts in zip(read, findings, unexplained, cuts, strict=True))
+    odd = unlike([each.motion() for own in cuts for each in own])
+    return Inspection(system, tuple(summaries), tuple(notes), mismatch, tuple(odd))
 
 
 def _unexplained_efforts(system: System, demonstration: Demonstration) -> dict[str, float]:
@@ -147,17 +166,16 @@ def _unexplained_efforts(system: System, demonstration: Demonstration) -> dict[s
 
 
 def _summary(
-    system: System, recording: Recording, findings: list[Finding], unexplained: dict[str, float]
+    system: System,
+    recording: Recording,
+    findings: list[Finding],
+    unexplained: dict[str, float],
+    cuts: list[Cut],
 ) -> RecordingSummary:
     read = recording.demonstration
     time, positions, steps = read.time, read.positions, np.diff(read.time)
     joints = read.names or system.position_names
-    near = max(0.01 * np.ptp(positions, axis=0).max(), STILL * isinstance(system, Robot))
-
-    def resting(order: slice) -> float:
-        away = np.abs(positions[order] - positions[order][0]).max(axis=1) > near
-        return float(abs(time[order][np.argmax(away) - 1] - time[order][0]))
-
+    motions = tuple((float(time[each.first] - time[0]), float(time[each.last] - time[0])) for each in cuts)
     ranges = zip(joints, positions.min(axis=0).tolist(), positions.max(axis=0).tolist(), strict=False)
     return RecordingSummary(
         read.source,
@@ -166,7 +184,8 @@ def _summary(
         len(time),
         float(1 / steps[steps <= 10 * np.median(steps)].mean()),
         read.duration,
-        (resting(slice(None)), resting(slice(None, None, -1))),
+        (motions[0][0], read.duration - motions[-1][1]) if motions else (0.0, 0.0),
+        motions,
         recording.origins,
         unexplained,
         read.notes,

@@ -6,6 +6,7 @@ from robot_builders import chain, chain_urdf, swing
 
 from ioc_imitation import Demonstration, inspect, write_motion
 from ioc_imitation.cli import main
+from ioc_imitation.learning.preparation import prepare
 
 
 @pytest.fixture
@@ -59,7 +60,25 @@ def test_the_published_acrobot_disagrees_with_its_own_plan(data, report):
 def test_rest_is_measured():
     time = np.linspace(0, 4, 401)
     (summary,) = inspect(chain(), Demonstration(time, np.outer(np.clip(time, 1, 2.5), [1, -1]))).recordings
-    assert summary.rest == pytest.approx((1, 1.5), abs=0.021)  # a hundredth of the range counts as rest
+    assert summary.rest == pytest.approx((1, 1.5), abs=0.021)
+
+
+def test_the_repeats_and_odd_ones_are_those_that_learn_acts_on():
+    time = np.linspace(0, 13, 1301)
+    phase = np.interp(time, [1, 2, 3, 4, 5, 6, 7, 8, 9, 10], [0, 1, 1, 0, 0, 1, 1, 0, 0, 1])
+    path = phase**2 * (3 - 2 * phase)
+    recordings = [
+        Demonstration(time, np.outer(path, [1, -1]), source="thrice"),
+        Demonstration(time[:290], np.outer(path[:290], [1, -1]), source="once"),
+        Demonstration(time[:290], np.outer(np.sin(np.pi * path[:290]), [-1, -1]), source="astray"),
+    ]
+    found, prepared = inspect(chain(), recordings), prepare(chain(), recordings)
+    spans = np.array([span for each in found.recordings for span in each.motions])
+    assert spans[:3] == pytest.approx(np.array([[1, 2], [5, 6], [9, 10]]), abs=0.05)
+    assert np.diff(spans).ravel() == pytest.approx([each.duration for each in prepared.demonstrations])
+    (odd,) = found.odd
+    assert odd.startswith("astray is unlike") and odd in prepared.notes
+    assert "splits it into 3 repeats" in str(found) and "with the warnings above" in str(found)
 
 
 def test_options_reach_the_robot_and_the_reader(tmp_path, report, capsys):
