@@ -19,8 +19,9 @@ from ioc_imitation.costs.families import product
 from ioc_imitation.report import report_html
 from ioc_imitation.report.formulas import formula_of
 from ioc_imitation.report.page import SECTIONS
-from ioc_imitation.report.plots import ticks
+from ioc_imitation.report.plots import Curve, plot, ticks
 from ioc_imitation.report.study import Study
+from ioc_imitation.report.words import shares
 from ioc_imitation.systems import BUILTIN_SYSTEMS
 from ioc_imitation.viewer import JointTube
 
@@ -287,3 +288,29 @@ def test_the_page_is_offline_in_order_and_keeps_names_as_text(tmp_path, open_pag
     assert scene.locator("#pane canvas").count() == 1
     assert page.evaluate("document.documentElement.scrollWidth") <= 420
     assert (tab.errors, tab.requests) == ([], [])
+
+
+def test_shares_about_a_spline_depend_on_neither_duration_nor_a_far_reference():
+    """Without inertias, a quicker mimic is the same path; its terms are timed for the cost's duration."""
+    robot, time = chain(inertial=""), np.linspace(0, 1, 101)
+    path = np.column_stack([time**2 * (3 - 2 * time), np.sin(np.pi * time) ** 2])
+    cost = learn(robot, Demonstration(time, path), family="spline", jobs=1).cost
+    study = Study.of(cost, print)
+    own, quick = (shares(replace(study, mimics={0: imitate(cost, duration=each)})) for each in (1.0, 0.8))
+    assert quick == pytest.approx(own, abs=1e-4)
+
+    pulls = np.array([len(each.factors) == 1 for each in cost.features])[cost.compiled.owners]
+    far, farther = (replace(cost, weights=cost.weights + each * pulls) for each in (1e9, 1e12))
+    terms = [
+        each | {"reference": [0, 1, 0, 1]} if "position" in each["signal"] else each for each in study.terms
+    ]
+    assert shares(replace(study, cost=far, terms=terms)) == pytest.approx(
+        shares(replace(study, cost=farther, terms=terms))
+    )
+
+
+def test_a_line_breaks_off_outside_its_window():
+    values = np.array([0, 1, 84, 90, 84, 1, 0.0])
+    figure = str(plot("q", "rad", [Curve(np.arange(7.0), values, "#000")], window=(-1, 2)))
+    assert [len(each.split()) for each in re.findall('<polyline[^>]* points="([^"]*)"', figure)] == [3, 3]
+    assert max(map(float, re.findall(r">([\d.]+)</text>", figure))) < 7

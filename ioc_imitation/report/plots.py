@@ -43,11 +43,18 @@ def ticks(low: float, high: float) -> np.ndarray:
     return step * np.arange(np.ceil(low / step - 1e-9), np.floor(high / step + 1e-9) + 1)
 
 
-def plot(title: str, unit: str, curves: Sequence[Curve], *, named: bool = False) -> Html:
-    """Return a figure; if `named`, with the curves' labels under it."""
+def plot(
+    title: str,
+    unit: str,
+    curves: Sequence[Curve],
+    *,
+    named: bool = False,
+    window: tuple[float, float] = (-np.inf, np.inf),
+) -> Html:
+    """Return a figure; if `named`, with the curves' labels under it. Lines break off outside the `window`."""
     outlines = [curve.outline for curve in curves]
     end = max(time.max() for time, _ in outlines)
-    values = np.concatenate([each for _, each in outlines])
+    values = np.concatenate([each for _, each in outlines]).clip(*window)
     values = values[np.isfinite(values)] if np.isfinite(values).any() else np.zeros(1)
     margin = max(0.06 * np.ptp(values), 1e-4 * np.abs(values).max()) or 1.0
     low, high = values.min() - margin, values.max() + margin
@@ -70,12 +77,16 @@ def plot(title: str, unit: str, curves: Sequence[Curve], *, named: bool = False)
         parts.append(tag("path.axis", d=f"M{LEFT} {BOTTOM}H{RIGHT}M{place} {BOTTOM}v4"))
         parts.append(tag("text", label, x=place + 6 * (anchor == "end"), y=BOTTOM + 16, text_anchor=anchor))
     for curve, (time, series) in zip(curves, outlines, strict=True):
-        points = " ".join(f"{a:g},{b:g}" for a, b in zip(x(time).tolist(), y(series).tolist(), strict=True))
+        points = [f"{a:g},{b:g}" for a, b in zip(x(time).tolist(), y(series).tolist(), strict=True)]
         hint = curve.label and tag("title", curve.label)
-        if curve.radius is None:
-            parts.append(tag(f"polyline.{curve.style}", hint, points=points, stroke=curve.color))
-        else:
-            parts.append(tag("polygon", points=points, fill=curve.color))
+        if curve.radius is not None:
+            parts.append(tag("polygon", points=" ".join(points), fill=curve.color))
+            continue
+        sides = (series > high) * 1 - (series < low)
+        drawn = np.pad(sides[1:] * sides[:-1] != 1, 1)
+        for first, last in np.flatnonzero(np.diff(drawn)).reshape(-1, 2):
+            line = " ".join(points[first : last + 1])
+            parts.append(tag(f"polyline.{curve.style}", hint, points=line, stroke=curve.color))
     caption = tag("figcaption", title, tag("span", f" {unit}") if unit else None)
     crowded = ".crowded" * (len(curves) > 8)
     picture = tag(f"svg{crowded}", parts, viewBox=f"0 0 {WIDTH} {HEIGHT}", role="img", aria_label=title)

@@ -5,6 +5,7 @@ from typing import Any
 
 import casadi as ca
 import numpy as np
+from numpy.typing import ArrayLike
 
 from ..control.problem import points_of
 from ..costs import Cost
@@ -50,15 +51,35 @@ def typeset(text: str) -> str:
     return re.sub(r"\^([2-9])(?!\.?\d)", lambda power: "²³⁴⁵⁶⁷⁸⁹"[int(power[1]) - 2], text)
 
 
-def signals_along(cost: Cost, names: list[str], points: np.ndarray) -> dict[str, np.ndarray]:
+def signals_along(
+    cost: Cost, names: list[str], points: np.ndarray, durations: ArrayLike
+) -> dict[str, np.ndarray]:
+    """Return signals as their terms see them in motions of these durations; see `Feature.timed_for`."""
     if not names:
         return {}
-    values = Batched([cost.system.z], [ca.vertcat(*map(cost.system.signal, names))])(points)[0]
+    system, duration = cost.system, ca.SX.sym("duration")
+    own = {name: each.timed_for for each in cost.features for name in each.factors}
+    signals = [
+        ca.substitute(system.signal(name), system.z, system.sped_up(duration / timed_for))
+        if (timed_for := own[name])
+        else system.signal(name)
+        for name in names
+    ]
+    clock = np.broadcast_to(durations, points.shape[:-1])[..., None]
+    values = Batched([system.z, duration], [ca.vertcat(*signals)])(points, clock)[0]
     return dict(zip(names, np.moveaxis(values, -1, 0), strict=True))
 
 
+def _has_moving_reference(term: dict[str, Any]) -> bool:
+    return bool(term["reference"] and not term["terminal"] and np.ptp(term["reference"]) > 1e-4)
+
+
 def shares(study: Study) -> dict[str, float]:
-    """Return each term's share of the cost: the method's, or else that of each square on the mimics."""
+    """Return each term's share of the cost: the method's, or else that of each square on the mimics.
+
+    A moving reference can lie far outside the motion. Most of its distance is then paid by any motion, so it
+    counts only as far out as its signal goes.
+    """
     cost = study.cost
     if study.evidence.shares or not study.mimics or any(not each.factors for each in cost.features):
         return study.evidence.shares
@@ -70,13 +91,16 @@ def shares(study: Study) -> dict[str, float]:
     stages = Expansion(cost.system, clocks, points, cost.coordinate_scales).stage_points
     quadratures = {
         False: (stages, clocks.stage_phases, clocks.stage_weights),
-        True: (points[:, -1:], np.ones(1), np.ones(1)),
+        True: (points[:, -1:, None], np.ones((1, 1)), np.ones(1)),
     }
     for terminal, (at, phases, spans) in quadratures.items():
         names, matrix, _ = cost.quadratic(phases, terminal=terminal)
-        values, best = signals_along(cost, names, at), cost.reference(phases, terminal=terminal)
+        values = signals_along(cost, names, at, clocks.durations[:, None, None])
+        best = cost.reference(phases, terminal=terminal)
         for term in study.terms:
             if (name := term["signal"]) and term["terminal"] == terminal:
+                if _has_moving_reference(term):
+                    best[name] = best[name].clip(values[name].min(), values[name].max())
                 gaps, place = (values[name] - best[name]) / cost.scales[name][1], names.index(name)
                 paid[term["name"]] = float(np.sum(spans * matrix[..., place, place] * gaps**2))
     total = sum(paid.values())
@@ -157,6 +181,8 @@ def cost_section(study: Study) -> Html:
             "Scaling the whole cost changes no motion, so only ratios between weights mean anything.",
             " The deviations under “costs 1 at” are all equally expensive." * has_squares,
             " Shares are of the squared terms." * bool(paid and groups["cross"]),
+            " In shares, a moving reference counts only as far out as the motion goes."
+            * bool(paid and not study.evidence.shares and any(map(_has_moving_reference, study.terms))),
             " A weight marked ? was decided by the prior, not the data." * bool(study.evidence.undetermined),
         ),
         _references(study),
@@ -165,32 +191,37 @@ def cost_section(study: Study) -> Html:
 
 def _references(study: Study) -> Html | None:
     cost = study.cost
-    moving = [
-        term
-        for term in study.terms
-        if term["reference"] and not term["terminal"] and np.ptp(term["reference"]) > 1e-4
-    ]
+    moving = list(filter(_has_moving_reference, study.terms))
     if not moving:
         return None
     phases, names = np.linspace(0, 1, 201), [term["signal"] for term in moving]
     best, first = cost.reference(phases), cost.demonstrations[:1]
-    shown = [
-        (motion.time, signals_along(cost, names, points_of(motion, len(motion.controls)))) for motion in first
-    ]
-    figures = [
-        plot(
-            name,
-            typeset(term["unit"]),
-            [
-                *(Curve(time, values[name], EXPERT, "broad") for time, values in shown),
-                Curve(cost.duration * phases, best[name], REFERENCE),
-            ],
+    shown = [signals_along(cost, names, points_of(each, len(each.controls)), each.duration) for each in first]
+    figures, leaves = [], False
+    for name, term in zip(names, moving, strict=True):
+        unit, path, window = typeset(term["unit"]), best[name], (-np.inf, np.inf)
+        curves = []
+        for values in (each[name] for each in shown):
+            curves.append(Curve(np.linspace(0, cost.duration, len(values)), values, EXPERT, "broad"))
+            room = max(np.ptp(values), cost.scales[name][1])
+            window = values.min() - room, values.max() + room
+        if path.min() < window[0] or path.max() > window[1]:
+            unit, leaves = f"{unit}; r(t) spans {number(path.min())} to {number(path.max())}", True
+        figures.append(
+            plot(name, unit, [*curves, Curve(cost.duration * phases, path, REFERENCE)], window=window)
         )
-        for name, term in zip(names, moving, strict=True)
-    ]
+    timed_for = next((each.timed_for for each in cost.features if each.timed_for), None)
     return join(
         tag("h3", "The moving reference r(t)"),
-        tag("p", "The cost pulls towards r(t). That is no path to follow: the other terms pull back."),
+        tag(
+            "p",
+            "The cost pulls towards r(t). That is no path to follow: the other terms pull back.",
+            " It goes far out to speed the motion up or to brake it; the plots stay with the motion."
+            * leaves,
+            f" The terms are timed for {number(timed_for)} s: at another duration the motion keeps its shape."
+            if timed_for
+            else None,
+        ),
         legend([("reference", REFERENCE, "")] + [(study.label(0), EXPERT, "broad")] * len(first)),
         grid(figures),
     )
