@@ -1,13 +1,10 @@
 """The closed loop in MuJoCo: how often it ends at the goal, beside open-loop replay, and a call's time.
 
-python benchmarks/feedback.py
-
 The acrobot and the Panda need IOC_IMITATION_DATA. Every cost is learned here, from demonstrations.
 """
 
-import os
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -20,6 +17,10 @@ import numpy as np
 from ioc_imitation import Controller, Cost, Demonstration, Motion, Robot, imitate, learn, read_demonstration
 from ioc_imitation.experiments.experts import arm_expert
 from ioc_imitation.systems import BUILTIN_SYSTEMS
+
+from .experts import panda as panda_expert
+from .measuring import Row, call, data_folder
+from .tables import table
 
 PERIOD = 1e-3
 POSITION_NOISE, VELOCITY_NOISE = 1e-3, 1e-2
@@ -60,14 +61,9 @@ def acrobot(data: Path) -> Case:
 
 def panda(data: Path, drive: str = "effort") -> Case:
     """Learned from two reaches of a synthetic expert, whose effort is its torque, acceleration or jerk."""
-    robot = Robot.from_urdf(
-        data / "panda-kinesthetic/panda.urdf", locked={"panda_finger_joint1": 0}, drive=drive
-    )
-    goal, rng = np.array([0.3, -0.3, 0.2, -2, 0.3, 1.8, 0.5]), np.random.default_rng(0)
-    on_states = np.array([10, 20, 8, 15, 5, 7, 4, 1, 2, 1.5, 1, 0.5, 0.7, 0.4])
-    on_controls = (
-        np.array([1, 0.5, 2, 1, 3, 2, 4]) * {"effort": 1e-2, "acceleration": 0.1, "jerk": 1e-2}[drive]
-    )
+    known, rng = panda_expert(data), np.random.default_rng(0)
+    robot, goal, on_states = known.robot.driven_by(drive), known.goal, known.weights[:14]
+    on_controls = known.weights[14:] * (10 if drive == "acceleration" else 1)
 
     def running(x: ca.SX, u: ca.SX, _: ca.SX) -> ca.SX:
         return ca.dot(on_states, (x[:14] - np.pad(goal, (0, 7))) ** 2) + ca.dot(on_controls, u**2)
@@ -143,7 +139,7 @@ def final_error(case: Case, plan: Motion, positions: np.ndarray) -> float:
     return float(np.abs(positions[round((plan.duration + case.settling) / PERIOD) :] - goal).max())
 
 
-def measure(name: str, case: Case, runs: int) -> list[dict[str, Any]]:
+def measure(name: str, case: Case, runs: int) -> list[Row]:
     """Return a row for each way of control. The times of re-planning are of the calls that plan."""
     gains = Controller(case.cost, gravity="included")
     plan, rows = gains.mimic, []
@@ -172,19 +168,27 @@ def measure(name: str, case: Case, runs: int) -> list[dict[str, Any]]:
     return rows
 
 
-def run(runs: int = 20) -> list[dict[str, Any]]:
-    """Return a row for each robot and each way of control."""
-    rows = measure("2-link arm", two_link(), runs)
-    if folder := os.environ.get("IOC_IMITATION_DATA"):
-        rows += measure("acrobot", acrobot(Path(folder)), runs)
-        rows += measure("Panda", panda(Path(folder)), runs)
-        rows += measure("Panda, acceleration", panda(Path(folder), "acceleration"), runs)
-    return rows
+CASES: dict[str, Callable[[Any], Case]] = {
+    "2-link arm": two_link,
+    "acrobot": acrobot,
+    "Panda": panda,
+    "Panda, acceleration": lambda data: panda(data, "acceleration"),
+}
 
 
-if __name__ == "__main__":
-    for row in run():
-        print(
-            "{robot:20} {control:12} {successes:2}/{runs} at the goal, median {median_error:.4f} rad, worst "
-            "{worst_error:.4f}; a call {call_ms_p99:.2f} ms of {period_ms:g} (99th percentile)".format(**row)
-        )
+def trial(name: str, runs: int) -> Row:
+    return {"rows": measure(name, CASES[name](data_folder()), runs)}
+
+
+def run(runs: int = 20) -> Iterator[Row]:
+    """Yield a row for each robot and way of control. The peak memory includes learning and MuJoCo."""
+    for name in CASES if data_folder() else ["2-link arm"]:
+        whole = {"robot": name} | call(trial, name, runs)
+        yield from [row | {"peak_mb": whole["peak_mb"]} for row in whole.get("rows", [])] or [whole]
+
+
+def markdown(rows: Sequence[Row]) -> str:
+    counts = {"robot": "robot", "control": "control", "successes": "at the goal", "runs": "of"}
+    errors = {"median_error": "median error (rad)", "worst_error": "worst"}
+    costs = {"call_ms_p99": "a call (ms, 99th percentile)", "period_ms": "period (ms)", "peak_mb": "peak MB"}
+    return table(rows, counts | errors | costs)

@@ -1,15 +1,10 @@
 """Time and peak memory of reading a 1 kHz, 7-joint recording of 1 and of 10 minutes, as CSV and as bags.
 
-Run as `python benchmarks/reading.py`. Each file is read in a fresh process; the times leave out imports.
+Each file is read in a fresh process; the times leave out imports.
 """
 
-import json
-import resource
-import subprocess
-import sys
 import tempfile
-import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -17,8 +12,12 @@ import numpy as np
 
 from ioc_imitation import Motion, Robot, read_demonstration, write_motion
 
+from .measuring import Row, call, timed
+from .tables import table
+
 JOINTS = [f"joint{n}" for n in range(1, 8)]
 RATE = 1000
+PACES = np.linspace(0.5, 2, len(JOINTS))
 FILES = {"CSV": "motion.csv", "ROS 1 bag": "motion.bag", "ROS 2 sqlite3": "sqlite3", "ROS 2 MCAP": "mcap"}
 
 
@@ -34,7 +33,7 @@ def arm() -> Robot:
 
 def motion(minutes: float) -> Motion:
     clock = np.arange(round(60 * minutes * RATE)) / RATE
-    angles = np.outer(clock, np.linspace(0.5, 2, len(JOINTS)))
+    angles = np.outer(clock, PACES)
     return Motion(clock, np.hstack([np.sin(angles), np.cos(angles)]), -np.sin(angles[:-1]))
 
 
@@ -57,52 +56,33 @@ def write_bag(path: Path, recorded: Motion) -> None:
             writer.write(connection, stamp, encode(message, kind))
 
 
-def measure(path: str, minutes: float) -> dict[str, float]:
-    """Read one file in this process, and check what was read."""
+def measure(path: str) -> Row:
+    """Read one file, and check it joint by joint, which takes little memory."""
     import ioc_imitation.formats.bags  # noqa: F401
 
-    robot = arm()
-    wall, cpu = time.perf_counter(), time.process_time()
-    read = read_demonstration(path, robot)
-    wall, cpu = time.perf_counter() - wall, time.process_time() - cpu
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-    error = np.abs(read.positions - motion(minutes).states[:, :7]).max()
-    return {
-        "samples": len(read.time),
-        "seconds": wall,
-        "cpu_seconds": cpu,
-        "peak_mb": peak / 1e6,
-        "error": error,
-    }
+    read, row = timed(read_demonstration, path, arm())
+    clock = np.arange(len(read.time)) / RATE
+    error = max(
+        np.abs(column - np.sin(pace * clock)).max()
+        for column, pace in zip(read.positions.T, PACES, strict=True)
+    )
+    return row | {"samples": len(read.time), "error": error}
 
 
-def _in_fresh_process(job: str, path: Path, minutes: float) -> str:
-    return subprocess.check_output([sys.executable, __file__, job, str(path), str(minutes)], text=True)
-
-
-def run(durations: Sequence[float] = (1, 10)) -> list[dict[str, Any]]:
-    """Return a row for each format and each duration in minutes."""
-    rows = []
+def run(durations: Sequence[float] = (1, 10)) -> Iterator[Row]:
+    """Yield a row for each format and each duration in minutes."""
     for name, file in FILES.items():
         for minutes in durations:
             with tempfile.TemporaryDirectory() as folder:
-                # Written elsewhere too, as a child process inherits the peak memory of its parent.
-                _in_fresh_process("write", Path(folder, file), minutes)
+                path = Path(folder, file)
+                if name == "CSV":
+                    write_motion(path, arm(), motion(minutes))
+                else:
+                    write_bag(path, motion(minutes))
                 size = sum(each.stat().st_size for each in Path(folder).rglob("*"))
-                measured = json.loads(_in_fresh_process("read", Path(folder, file), minutes))
-            rows.append({"format": name, "minutes": minutes, "file_mb": size / 1e6} | measured)
-    return rows
+                yield {"format": name, "minutes": minutes, "file_mb": size / 1e6} | call(measure, path)
 
 
-if __name__ == "__main__":
-    match sys.argv[1:]:
-        case ["write", target, length] if target.endswith(".csv"):
-            write_motion(target, arm(), motion(float(length)))
-        case ["write", target, length]:
-            write_bag(Path(target), motion(float(length)))
-        case ["read", target, length]:
-            print(json.dumps(measure(target, float(length))))
-        case _:
-            line = "{format:14} {minutes:3g} min {file_mb:6.0f} MB {seconds:6.2f} s, peak {peak_mb:.0f} MB"
-            for result in run():
-                print(line.format(**result))
+def markdown(rows: Sequence[Row]) -> str:
+    given = {"format": "format", "minutes": "minutes", "file_mb": "file MB", "samples": "samples read"}
+    return table(rows, given | {"seconds": "s", "peak_mb": "peak MB", "error": "largest error (rad)"})
