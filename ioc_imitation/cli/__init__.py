@@ -13,7 +13,7 @@ from importlib import import_module
 from .. import __version__
 from ..errors import IocError
 
-COMMANDS = ["demo", "learn", "imitate", "show", "inspect", "explain", "compare", "reproduce"]
+COMMANDS = ["demo", "learn", "batch", "imitate", "show", "inspect", "explain", "compare", "reproduce"]
 
 
 def build_parser() -> argparse.ArgumentParser:
@@ -23,8 +23,6 @@ def build_parser() -> argparse.ArgumentParser:
     parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     for name in COMMANDS:
-        if not os.path.exists(os.path.join(__path__[0], f"{name}.py")):
-            continue
         module = import_module(f".{name}", __name__)
         command = commands.add_parser(name, help=module.__doc__, description=module.__doc__)
         module.configure(command)
