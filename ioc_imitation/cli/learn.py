@@ -49,7 +49,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
         metavar="NAME,...",
         help="fit a mixture of torque, acceleration, jerk, torque-change, work, hand-jerk and NAME=FORMULA",
     )
-    add("--solver", help="of the triangle program: structured (default) or conic, the slow reference")
+    add(
+        "--solver",
+        help="structured (default) or conic, the slow reference; for the -sos methods, clarabel or qics",
+    )
     add("--degree", type=int, metavar="D", help="of the -sos methods' polynomials")
     add("--regularization", type=float, metavar="L", help="the -sos methods' weight on the L1 term")
     add(

@@ -60,22 +60,22 @@ def solve_bounded(
         wrong = (~fixed & (side * pushes < 0)) | (~active & (_beyond(step, bounds) != 0))
         return BoundedStep(step, costates, pushes * ~wrong, own, ~wrong.any((1, 2)))
 
-    side = np.where(fixed, 1.0, np.sign(multipliers))
+    side, guess = np.where(fixed, 1.0, np.sign(multipliers)), multipliers
     suspects = side
     for attempt in range(12):
-        found = pinning(side, multipliers)
+        found = pinning(side, guess)
         if found.settled.all() or not found.sweep.convex.all():
             break
-        multipliers = found.multipliers
-        side = np.where(fixed, 1.0, np.where(side != 0, np.sign(multipliers), _beyond(found.step, bounds)))
+        guess = found.multipliers
+        side = np.where(fixed, 1.0, np.where(side != 0, np.sign(guess), _beyond(found.step, bounds)))
         suspects = np.where(side != 0, side, suspects)
         # Switching all at once can cycle where bounds on states meet. The dual problem cannot.
         if attempt == 1 and (loose := pinning(fixed * 1.0, multipliers)).sweep.convex.all():
             exact = _dual_multipliers(loose, bounds, suspects * ~fixed)
             if exact is not None:
-                multipliers = np.where(fixed, multipliers, exact)
-                found = pinning(np.where(fixed, 1.0, np.sign(exact)), multipliers)
-                return replace(found, settled=found.sweep.convex)
+                found = pinning(np.where(fixed, 1.0, np.sign(exact)), np.where(fixed, multipliers, exact))
+                excess = np.maximum(lower - found.step, found.step - upper).max((1, 2))
+                return replace(found, settled=found.sweep.convex & (excess < 1e-4))
     return found
 
 

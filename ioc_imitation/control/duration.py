@@ -6,11 +6,12 @@ durations stationary; a cost that was written down is taken as it is.
 """
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..costs import Cost
+from ..costs import Cost, Features
 from ..errors import SolveError
 
 if TYPE_CHECKING:
@@ -22,20 +23,33 @@ RANGE = 8.0
 """The search spans this factor either way from the cost's duration."""
 
 
+def _spending(cost: Cost) -> Callable[["Mimic"], float]:
+    """Return J(T). A cost that keeps a motion's shape at any speed is indifferent to T, so of such a cost only
+    the terms on velocity and effort count, and in real time."""
+    if not any(each.timed_for for each in cost.features):
+        return lambda mimic: mimic.total_cost
+    led = {each.factors[0] for each in cost.features if len(each.factors) == 1 and not each.terminal}
+    counts = np.array([not each.terminal and led.isdisjoint(each.factors) for each in cost.features])
+    real = Features(cost.system, [replace(each, timed_for=None) for each in cost.features])
+    return lambda mimic: float(
+        real.totals(mimic.solution.expansion)[0] @ (cost.weights * counts[real.owners])
+    )
+
+
 def best_duration(cost: Cost, start: np.ndarray, end: Any, plan: Planner) -> float:
     """Return the nearest locally cheapest duration of the task that `plan(start, end, duration)` solves."""
     from scipy.optimize import minimize_scalar
 
-    slopes = []
+    spent, slopes = _spending(cost), []
     for motion in cost.demonstrations[:5]:
         task = (motion.states[0], None if cost.goal is None else motion.states[-1])
-        shorter, longer = (plan(*task, motion.duration * factor).total_cost for factor in (0.999, 1.001))
+        shorter, longer = (spent(plan(*task, motion.duration * factor)) for factor in (0.999, 1.001))
         slopes.append((longer - shorter) / (0.002 * motion.duration))
     price = -float(np.mean(slopes or [0.0]))
 
     def total(duration: float) -> float:
         try:
-            return plan(start, end, duration).total_cost + price * duration
+            return spent(plan(start, end, duration)) + price * duration
         except SolveError:
             return np.inf
 

@@ -127,22 +127,20 @@ def imitate(
         raise InputError("This cost has no demonstrations to take a start from. Give a start.")
     if goal is not None and hand_goal is not None:
         raise InputError("There is a goal for the joints and one for the hand. Give only one.")
-    first = within_limits(system, cost.start if start is None else start, "start")
+    own_start, own_goal = (_paced(cost, state, duration) for state in (cost.start, cost.goal))
+    first = within_limits(system, own_start if start is None else start, "start")
     demands = Demands.checked(
         system, body, via=via, hand_via=hand_via, hand_goal=hand_goal, limits=limits, floor=floor,
         spheres=spheres, boxes=boxes, clearance=clearance, self_collision=self_collision,
         allow_contact=allow_contact,
     )  # fmt: skip
-    end = _ending(system, _hand_targets(cost, demands, first, cost.goal if goal is None else goal))
+    end = _ending(system, _hand_targets(cost, demands, first, own_goal if goal is None else goal))
     if duration == "free":
-        # A term that is timed for one duration is indifferent to it, so here all terms count in real time.
-        cost = replace(cost, features=tuple(replace(each, timed_for=None) for each in cost.features))
 
         def attempt(begin: np.ndarray, finish: Any, seconds: float) -> Mimic:
             # The demonstrations, which set the price of time, had none of these demands.
-            return plan(
-                cost, begin, finish, seconds, steps, requirements, demands if begin is first else None
-            )
+            own = demands if begin is first else None
+            return plan(cost, begin, finish, seconds, steps, requirements, own, torques=False)
 
         seconds = best_duration(cost, first, end, attempt)
     else:
@@ -164,8 +162,13 @@ def plan(
     steps: int | None = None,
     requirements: Sequence[Requirement] = (),
     demands: Demands | None = None,
+    *,
+    torques: bool = True,
 ) -> Mimic:
-    """Solve one task, on a finer grid each time that the motion fails against a finer simulation."""
+    """Solve one task, on a finer grid each time that the motion fails against a finer simulation.
+
+    Without `torques`, the optimum of a chain of integrators is returned as it is, which suffices to price it.
+    """
     grid, solution = Grid(np.array([duration]), steps or cost.steps, cost.integrator), None
     demands = demands or Demands()
     if any((each.time or 0) >= duration for each in demands.waypoints):
@@ -188,13 +191,26 @@ def plan(
                 "try a longer duration, or a start and a goal nearer to those demonstrated."
             )
         try:
-            return _mimic(cost, Meeting(demands, problem, solution, choose_end=choose_end), demands)
+            return _mimic(
+                cost, Meeting(demands, problem, solution, choose_end=choose_end), demands, torques=torques
+            )
         except TooCoarse as failure:
             if steps is not None or 2 * grid.steps > min(MAX_STEPS, 16 * cost.steps):
                 raise SolveError(
                     f"With {grid.steps} steps {failure}. Use more steps or a longer duration."
                 ) from None
         grid = replace(grid, steps=2 * grid.steps)
+
+
+def _paced(cost: Cost, state: np.ndarray | None, duration: float | str | None) -> Any:
+    """Return one of the cost's own ends. Where the motion keeps its shape, its speed there changes too."""
+    if state is None or duration is None or isinstance(duration, str) or not duration > 0:
+        return state
+    if not any(each.timed_for for each in cost.features):
+        return state
+    system = cost.system
+    paced = state * (cost.duration / duration) ** (np.arange(len(state)) // system.position_count)
+    return paced.clip(system.lower[: len(state)], system.upper[: len(state)])
 
 
 def _body(cost: Cost, shown_on: Body | None = None) -> Body | None:
@@ -257,14 +273,16 @@ def _solve_task(
     return solve(problem, straight_guess(system, grid, start[None], (start if goal is None else goal)[None]))
 
 
-def _mimic(cost: Cost, met: Meeting, demands: Demands) -> Mimic:
+def _mimic(cost: Cost, met: Meeting, demands: Demands, *, torques: bool) -> Mimic:
     problem, solution, limits = met.problem, met.solution, demands.limits
     error = np.nan_to_num(np.abs(solution.expansion.integration_errors), nan=np.inf).max()
     if problem.grid.integrator != "euler" and error > STEP_TOLERANCE:
         raise TooCoarse(
             f"the motion does not obey the dynamics: one step is off by {error:.1%} of a state's spread"
         )
-    moved, followed = by_efforts(problem, solution, limits.follow if limits else lambda same: same)
+    moved, followed = problem, solution
+    if torques:
+        moved, followed = by_efforts(problem, solution, limits.follow if limits else lambda same: same)
     if limits and followed is not solution:
         followed = limits.smoothed(moved, followed)
     grid, at, size = problem.grid, followed.expansion, moved.system.state_size

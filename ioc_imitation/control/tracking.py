@@ -96,7 +96,7 @@ class Tracking:
     def __getitem__(self, motions: list[int]) -> "Tracking":
         return Tracking(self.samples[motions], self.precisions[motions])
 
-    def leaning(self, controls: np.ndarray, precision: float) -> "Tracking":
+    def leaning(self, controls: np.ndarray, precision: float | np.ndarray) -> "Tracking":
         """Also pull towards these scaled controls, which settles what the samples leave open."""
         size = self.samples.fit.shape[-1]
         precisions, counts = self.precisions.copy(), self.samples.counts.copy()

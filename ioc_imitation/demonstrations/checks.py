@@ -103,8 +103,13 @@ def _moves(system: System, demonstration: Demonstration) -> bool:
     positions = demonstration.positions
     extent, steps = np.ptp(positions, axis=0), np.diff(positions, axis=0)
     moves = extent > (STILL if isinstance(system, Robot) else 0)
-    if len(positions) >= 30:  # white noise alone has differences sqrt(2) times its spread
-        moves &= _rms(steps) < 1.1 * positions.std(axis=0)
+    if len(positions) >= 30:
+        # Under white noise alone the means of ten parts vary by the noise over their length; well above that is motion.
+        means = np.array([part.mean(0) for part in np.array_split(positions, 10)])
+        noise = _rms(steps) ** 2 / 2
+        moves &= (means.var(0, ddof=1) * len(positions) / 10 > 3.5 * noise) | (
+            positions.var(0) > 1.65 * noise
+        )
     if isinstance(system, Robot) and _is_slight(system, extent):
         moves &= np.mean(steps[1:] * steps[:-1] < 0, axis=0) < 0.1 if len(steps) > 1 else True  # not jitter
     return bool(moves.any())

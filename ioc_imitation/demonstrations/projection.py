@@ -136,11 +136,10 @@ def _project_onto(
     )
     least = np.maximum(pooled(noise, groups, recorded), first / 1e4)
     variances, smooth_controls, best = np.maximum(least, first), points[:, :-1, size:] / scales[size:], None
+    leaning = np.where(recorded[:, size:], 1.0, SMOOTH_CONTROL_ERROR**-2)  # recorded controls need no help
     for _ in range(3):
         tracking = Tracking(samples, np.minimum(samples.counts, 4 * grid.steps) / grid.steps / variances)
-        problem = Problem.between(
-            system, grid, tracking.leaning(smooth_controls, SMOOTH_CONTROL_ERROR**-2), scales
-        )
+        problem = Problem.between(system, grid, tracking.leaning(smooth_controls, leaning), scales)
         solution = solve(
             problem, points if best is None else best.expansion, best, tolerance=1e-5, iterations=40
         )

@@ -96,9 +96,12 @@ class Bilevel:
         by_differences = (
             variances[:count].mean() * (start.scales[0] / start.scales[:size] / start.grid.step**orders) ** 2
         )
+        # Between sparse samples the motion turns by an angle that leaves its velocity open.
+        turns = start.grid.durations[:, None] / samples.counts[:, :1] * start.scales[count] / start.scales[0]
         self._nodes = [0] if free_end else [0, -1]
         self._end_precisions = np.tile(
-            1 / np.where(recorded[:, :size], variances, by_differences + 0.005**2), len(self._nodes)
+            1 / np.where(recorded[:, :size], variances, by_differences + (0.005 + turns**2) ** 2),
+            len(self._nodes),
         )
 
     def weights(self, theta: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -71,7 +71,11 @@ def learn(
         InputError: if the demonstrations cannot give a right answer.
         SolveError: if no cost was found whose optimal motions can be solved for.
     """
-    name, function = (method, find_method(method)) if isinstance(method, str) else (method.__name__, method)
+    name, function = (
+        (method, find_method(method))
+        if isinstance(method, str)
+        else (getattr(method, "__name__", "own"), method)
+    )
     options = {key: value for key, value in options.items() if value is not None}
     try:
         inspect.signature(function).bind(None, **options)

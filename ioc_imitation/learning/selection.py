@@ -22,6 +22,13 @@ reference is there only to follow the motion, so its positions are held to the s
 LEAST_GAIN = 0.85
 """A richer family must also shrink the RMS error to this share."""
 
+CLOSE = 0.01
+"""A cost about a goal or a line that comes within this share of the spread gives way only to one that halves
+its error, and never to a free reference."""
+
+SMALL = 4
+"""With up to this many positions a fit is so quick that every family is tried, however unlikely."""
+
 PLAUSIBLE = 0.25
 """Other shapes about a constant goal are tried if the plain one comes within this share of the spread."""
 
@@ -78,8 +85,18 @@ def explains(found: Fit) -> bool:
     return True
 
 
+def _within(found: Fit | None, share: float) -> bool:
+    return found is not None and found.error < share * found.task.projection.expansion.scales[0]
+
+
+def _close(found: Fit | None) -> bool:
+    return found is not None and not found.family.follows_a_curve and _within(found, CLOSE)
+
+
 def better(found: Fit, best: Fit) -> bool:
     """Tell whether a later family earns its place: by the criterion, and on the error beyond the noise."""
+    if _close(best):
+        return found.error < best.error / 2
     if found.held_out_error and best.held_out_error and not explains(found):
         return found.held_out_error < 0.99 * best.held_out_error
     if found.task is not best.task:
@@ -145,7 +162,7 @@ class Search:
             elif family.coupled:
                 waiting[:] = [each for each in waiting if not each.coupled]
             # A coarse curve may be no better than none, so only the finer ones count as stalls.
-            elif found and own and family.reference.size > KNOTS[2]:
+            elif found and own and family.reference.size > KNOTS[1 if own.held_out_error else 2]:
                 stalls += 1 + (own.family.follows_a_curve and found.error < 1.1 * own.error)
             if self.done or stalls >= patience or (patience == 1 and not (found and found is self.best)):
                 break
@@ -205,58 +222,52 @@ def select(
     return search.best or fit(task, families[-1], solver=solver, insist=True), search.tried
 
 
-def _plausible(found: Fit | None) -> bool:
-    return found is not None and found.error < PLAUSIBLE * found.task.projection.expansion.scales[0]
-
-
 def _search_families(search: Search, task: Task, like: Family, constant: Fit | None) -> None:
     """Try all that is richer than the constant family, with the effort of `like`."""
     count, chain = len(task.demonstrations), effort_of(task, like) == "acceleration"
+    small = task.system.position_count <= SMALL
 
     def climb(task: Task, families: list[Family]) -> Fit | None:
         return search.climb(task, [replace(each, net_of_gravity=like.net_of_gravity) for each in families])
 
-    quadratic = [
-        each for each in ladder(task)[1:] if not each.follows_a_curve and (constant or not each.coupled)
-    ]
-    climb(task, quadratic if _plausible(constant) or not chain else quadratic[:1])
-    if _plausible(constant) and count > 1:
-        climb(task, shapes(task))
-    if search.done:
+    quadratic = [each for each in ladder(task)[1:] if not each.follows_a_curve]
+    if constant and (small or _within(constant, PLAUSIBLE)):
+        climb(task, quadratic)
+        climb(task, shapes(task) if count > 1 else [])
+    elif small or not chain:
+        climb(task, quadratic[:1])
+    if search.done or _close(search.best):
         return
     task = task.as_guided() if chain else task
     curve = climb(task, splines(task))
-    if curve and curve is search.best and count > 2:
-        for kind in ("varying", "coupled-spline"):
-            climb(task, [of_curve(curve.family, kind)])
+    if curve and count > 2 and (small or curve is search.best):
+        # b(t) is the product of the weights and the reference, so varying weights need a finer curve.
+        finer = next(
+            (each for each in splines(task) if each.reference.size > curve.family.reference.size),
+            curve.family,
+        )
+        climb(task, [of_curve(finer, "varying"), of_curve(curve.family, "coupled-spline")])
 
 
 def _search_efforts(search: Search, task: Task) -> None:
     """Try torque first. People who guide a robot by hand do not minimise its torques, so acceleration is tried too."""
-    torque = search.climb(task, [CONSTANT_FAMILY])
+    torque, like = search.climb(task, [CONSTANT_FAMILY]), CONSTANT_FAMILY
     if search.done:
         return
-    chain = task.driven_by("acceleration")
+    chain, small = task.driven_by("acceleration"), task.system.position_count <= SMALL
     kinematic = search.climb(chain, [CONSTANT_FAMILY]) if len(task.demonstrations) > 1 or not torque else None
-    like = CONSTANT_FAMILY
-    if task.feels_gravity and (torque or _plausible(kinematic)):
+    if task.feels_gravity and (torque or small or _within(kinematic, PLAUSIBLE)):
         net = search.climb(task, [replace(like, net_of_gravity=True)])
         if net and (torque is None or better(net, torque)):
             torque, like = net, net.family
-    if torque and (kinematic is None or torque.error < kinematic.error):
-        _search_families(search, task, like, torque)
-        if not search.done:
-            search.climb(chain.as_guided(), splines(chain.as_guided()))
+    if small or (torque and (kinematic is None or torque.error < kinematic.error)):
+        _search_families(search, task, CONSTANT_FAMILY if small else like, torque)
+        if small and like.net_of_gravity and not search.done:
+            _search_families(search, task, like, torque)
+        torque = None
+    if search.done or _close(search.best):
         return
     _search_families(search, chain, CONSTANT_FAMILY, kinematic)
-    if torque and search.best:
-        size = search.best.family.reference.size
-        search.climb(
-            task,
-            [
-                replace(like, name=each.name, reference=each.reference)
-                for each in splines(task)
-                if each.reference.size >= size
-            ],
-            patience=1,
-        )
+    if torque and search.best and not _close(search.best):
+        finer = [each for each in splines(task) if each.reference.size >= search.best.family.reference.size]
+        search.climb(task, [replace(each, net_of_gravity=like.net_of_gravity) for each in finer], patience=1)

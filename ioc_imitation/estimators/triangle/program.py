@@ -193,7 +193,10 @@ class Program:
         self._multipliers = found.multipliers * ~self.pinned
         # By duality eps = d' H d / 2 + multipliers . slack, which does not cancel as g . d would.
         step = found.step
-        eps = np.sum(step * (np.matvec(hessian, step) / 2 + self._multipliers), (1, 2))
+        eps = np.sum(
+            step * (np.matvec(hessian, step) / 2 + self._multipliers + found.multipliers * self.pinned / 2),
+            (1, 2),
+        )
         covariances = sweep.covariances()
         return Certificate(
             np.maximum(eps, 0), found, sweep, covariances, np.linalg.eigvalsh(covariances)[..., -1]

@@ -1,6 +1,6 @@
 """The pull towards the plainest cost, which decides what the demonstrations leave open:
 
-    pull(w, s) = T (s + firmness |W / W0 - s I| + 0.01 |b - b0(W)| / sqrt(K)),   Q >= 0,   R >= 0.001 s R0.
+    pull(w, s) = T (s + firmness |W / W0 - s I| + tether |b - b0(W)| / sqrt(K)),   Q >= 0,   R >= 0.001 s R0.
 
 W0 is 1 on states and the softness R0 on efforts, and b0(W) is the reference that suits W best. The norms
 are not squared, so the pull is homogeneous like eps, and a weight leaves s only for a real gain.
@@ -27,6 +27,7 @@ class Pull:
     knots: int
     firmness: float = 3.0
     softness: float = 1.0
+    tether: float = 0.01
 
     @classmethod
     def of(cls, program: Program) -> "Pull":
@@ -65,7 +66,7 @@ class Pull:
     @cached_property
     def references(self) -> np.ndarray:
         apart = (np.eye(len(self.completion)) - self.completion)[self.roles.linear]
-        return 0.01 * self.duration / self.knots**0.5 * np.pad(apart, ((0, 0), (0, 1)))
+        return self.tether * self.duration / self.knots**0.5 * np.pad(apart, ((0, 0), (0, 1)))
 
     @cached_property
     def signs(self) -> np.ndarray:
