@@ -188,3 +188,14 @@ def test_the_command_takes_every_kind_of_constraint(demo_cost, tmp_path, capsys)
     assert main([*command, "--floor", "1"]) == 2
     assert main([*command, "--max-velocity", "0.5", "--via", "0.5:0,0"]) == 3
     assert out.read_bytes() == written
+
+
+def test_a_motion_that_keeps_its_shape_changes_speed_at_its_ends_too():
+    running = [lambda x, u, t: 30 * ca.sumsqr(x[:2] - ca.sin(3 * t)) + ca.sumsqr(u)]
+    cost = Cost.from_features(
+        chain(inertial=""), running, duration=1, start=[0, 0, 0.5, -0.2], goal=[1, 0.5, 0.3, 0], steps=20
+    )
+    cost = replace(cost, features=tuple(replace(each, timed_for=1.0) for each in cost.features))
+    own, slow = imitate(cost), imitate(cost, duration=4)
+    assert slow.states == pytest.approx(own.states / [1, 1, 4, 4], abs=1e-6)
+    assert imitate(cost, cost.start, duration=4).states[0] == pytest.approx(cost.start)

@@ -19,7 +19,7 @@ from ..systems.taylor import Expansion
 from .newton import newton
 from .problem import Constraint, Problem, Solution
 from .sequential import FEASIBLE
-from .solve import solve
+from .ipopt import interior_point
 from .tracking import Samples, Tracking
 
 RESERVE = 0.98
@@ -79,12 +79,12 @@ def _track(problem: Problem, start: Expansion) -> Solution:
     They need only follow closely, which the caller checks, and need not follow best: on a fine grid, rounding
     keeps the last digits of that optimum from settling.
     """
-    found = newton(problem, start, tolerance=FOLLOWING_TOLERANCE, iterations=8)
+    found = newton(problem, start, tolerance=FOLLOWING_TOLERANCE, iterations=12)
     below, above = problem.room(found.points)
     gap = np.max([np.abs(found.expansion.defects).max(), below.max(), -above.min()])
     if found.solved[0] or gap < FEASIBLE:
         return replace(found, solved=np.array([True]))
-    return solve(problem, start, tolerance=FOLLOWING_TOLERANCE)
+    return interior_point(problem, start.points)
 
 
 def _following(robot: Robot, problem: Problem, solution: Solution, parts: int) -> tuple[Problem, np.ndarray]:
