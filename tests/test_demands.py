@@ -83,6 +83,12 @@ def test_the_hand_passes_and_ends_where_it_is_asked(cost):
     assert mimic.states[-1, 3:] == pytest.approx(0, abs=1e-9)
 
 
+def test_a_planar_arm_meets_targets_that_are_rounded_off_its_plane(cost):
+    mimic = imitate(cost, hand_via=[(0.61, [1.0, 4e-5, -0.4])], hand_goal=[0.7, -4e-5, -0.6])
+    assert hand(cost.system, positions(mimic, 0.61)).translation == pytest.approx([1, 0, -0.4], abs=5e-4)
+    assert hand(cost.system, mimic.states[-1, :3]).translation == pytest.approx([0.7, 0, -0.6], abs=1e-5)
+
+
 def test_a_hand_goal_leaves_spare_joints_to_the_cost(cost):
     mimic = imitate(cost, hand_goal=[0.7, 0, -0.6])
     for turn in (-0.05, 0.05):  # the wrist does not move the hand's origin

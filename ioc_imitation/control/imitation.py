@@ -134,7 +134,8 @@ def imitate(
         spheres=spheres, boxes=boxes, clearance=clearance, self_collision=self_collision,
         allow_contact=allow_contact,
     )  # fmt: skip
-    end = _ending(system, _hand_targets(cost, demands, first, own_goal if goal is None else goal))
+    demands, last = _hand_targets(cost, demands, first, own_goal if goal is None else goal)
+    end = _ending(system, last)
     if duration == "free":
 
         def attempt(begin: np.ndarray, finish: Any, seconds: float) -> Mimic:
@@ -219,16 +220,20 @@ def _body(cost: Cost, shown_on: Body | None = None) -> Body | None:
     return cost.memory.get("body")
 
 
-def _hand_targets(cost: Cost, demands: Demands, start: np.ndarray, goal: Any) -> Any:
-    """Refuse hand targets that are out of reach. Return the goal; for a hand goal, a pose that has it."""
-    count = cost.system.position_count
-    for target in [each for each in demands.waypoints if each.hand] + [demands.hand_goal]:
-        if target is not None:
-            ends = [cost.goal, *(each.states[-1] for each in cost.demonstrations)]
-            positions = target.reach(
-                cost.system, [each[:count] for each in ends if each is not None] or [start[:count]]
-            )
-    return positions if demands.hand_goal else goal
+def _hand_targets(cost: Cost, demands: Demands, start: np.ndarray, goal: Any) -> tuple[Demands, Any]:
+    """Refuse hand targets that are out of reach, and round the others to what the hand can attain.
+
+    Return the goal too; for a hand goal, a pose that has it.
+    """
+    system, ends = cost.system, [cost.goal, *(each.states[-1] for each in cost.demonstrations)]
+    seeds = [each[: system.position_count] for each in [end for end in ends if end is not None] or [start]]
+    waypoints = tuple(
+        each.attained_by(system, each.reach(system, seeds)) if each.hand else each for each in demands.waypoints
+    )
+    if hand_goal := demands.hand_goal:
+        goal = hand_goal.reach(system, seeds)
+        hand_goal = hand_goal.attained_by(system, goal)
+    return replace(demands, waypoints=waypoints, hand_goal=hand_goal), goal
 
 
 def pose(cost: Cost, grid: Grid, start: np.ndarray, end: np.ndarray | TerminalSet | None) -> Problem:

@@ -68,6 +68,16 @@ class Waypoint:
             return None
         return cost if np.isfinite(cost) else None
 
+    def attained_by(self, system: System, positions: np.ndarray) -> "Waypoint":
+        """Return the hand's target as a pose from `reach` has it.
+
+        An arm that cannot move its hand every way, such as a planar one, never quite meets a rounded target.
+        """
+        robot = cast(Robot, system)
+        placement = robot.frame_placement(ca.SX(positions), robot.hand)
+        rotation, point = (ca.evalf(part).full() for part in placement)
+        return replace(self, target=np.append(point, pin.rpy.matrixToRpy(rotation))[: len(self.target)])
+
     def reach(self, system: System, seeds: Sequence[np.ndarray]) -> np.ndarray:
         """Return positions within the limits that put the hand there, near the seed that misses least."""
         from scipy.optimize import least_squares
