@@ -39,6 +39,7 @@ class Demonstration:
         source: where it came from, for messages.
         notes: what a person should know about how it was read.
         trim: whether rest at its ends may be cut off; false once the user has chosen a window.
+        rests: whether the recording was seen to rest before and after these samples.
     """
 
     time: np.ndarray
@@ -49,6 +50,7 @@ class Demonstration:
     source: str = "the demonstration"
     notes: tuple[str, ...] = ()
     trim: bool = True
+    rests: tuple[bool, bool] = (False, False)
 
     def __post_init__(self) -> None:
         for field in ("time", "positions", "velocities", "controls"):

@@ -322,3 +322,13 @@ def test_one_motion_in_every_format_gives_the_same_cost(tmp_path):
         *(tmp_path / f"a.{suffix}" for suffix in ("csv", "npz", "mat", "bag", "db3", "mcap")),
     ]:
         assert_allclose(diagonal(learn(arm, read_demonstration(source, arm)).cost), expected, rtol=1e-4)
+
+
+def test_a_motion_that_is_saturated_most_of_the_way():
+    arm, weights = chain(2, effort=10), [8, 5, 0.6, 0.4, 0.05, 0.1]
+    truth = reaching(arm, [0.3, -0.2], weights, 1.0, steps=44)
+    shown = [imitate(truth, start, [0.3, -0.2]) for start in ([-0.3, 0.2], [0.7, -0.6])]
+    assert np.mean(np.abs(shown[0].controls[:, 0]) > 9.999) > 0.8
+    estimate = learn(arm, shown)
+    assert family(estimate) == "constant"
+    assert error_up_to_scale(diagonal(estimate.cost), weights) < 1e-3

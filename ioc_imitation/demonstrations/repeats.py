@@ -31,6 +31,8 @@ class Cut:
     def motion(self, rest: float = 0.0) -> Demonstration:
         """Return the motion, with up to this share of its duration of rest at each end."""
         whole, (start, end) = self.recording, self.recording.time[[self.first, self.last]]
+        if self.rests.any():
+            whole = replace(whole, rests=(self.earliest < self.first, self.last < self.latest))
         first = max(self.earliest, int(np.searchsorted(whole.time, start - rest * (end - start))))
         stop = min(self.latest + 1, int(np.searchsorted(whole.time, end + rest * (end - start), "right")))
         if (first, stop) == (0, len(whole.time)):

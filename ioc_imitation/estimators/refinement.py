@@ -90,19 +90,21 @@ class Bilevel:
         self._smooth_samples = SMOOTH_SAMPLES * (independent / len(noise) if independent else 1.0)
         self._frozen = independent == 0
         # The ends may move as far as they are uncertain, so that they cannot absorb a misfit of the cost.
-        size, count = system.state_size, system.position_count
+        size, count, grid = system.state_size, system.position_count, start.grid
         variances = (self._noise + pooled(samples.mean_squares(start), self._groups, recorded))[:size] + 1e-10
-        orders = np.arange(size) // count
-        by_differences = (
-            variances[:count].mean() * (start.scales[0] / start.scales[:size] / start.grid.step**orders) ** 2
+        # An unrecorded velocity is open by the positions' noise over a step, by what it changes in the step
+        # beside that end, and by the angle that the motion turns through between sparse samples.
+        noisy = (
+            variances[:count].mean()
+            * (start.scales[0] / start.scales[:size] / grid.step ** (np.arange(size) // count)) ** 2
         )
-        # Between sparse samples the motion turns by an angle that leaves its velocity open.
-        turns = start.grid.durations[:, None] / samples.counts[:, :1] * start.scales[count] / start.scales[0]
+        changes = np.abs(np.diff(start.points[..., :size], axis=1))[:, [0, -1]] / start.scales[:size]
+        turns = grid.durations[:, None] / samples.counts[:, :1] * start.scales[count] / start.scales[0]
+        unrecorded = noisy[:, None] + (0.005 + changes + turns[:, None] ** 2) ** 2
         self._nodes = [0] if free_end else [0, -1]
-        self._end_precisions = np.tile(
-            1 / np.where(recorded[:, :size], variances, by_differences + (0.005 + turns**2) ** 2),
-            len(self._nodes),
-        )
+        self._end_precisions = 1 / np.where(recorded[:, None, :size], variances, unrecorded)[
+            :, self._nodes
+        ].reshape(len(noise), -1)
 
     def weights(self, theta: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return w and dw/dtheta."""

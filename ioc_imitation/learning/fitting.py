@@ -88,7 +88,9 @@ def guard(program: Program, family: Family) -> tuple[Program, Pull]:
     beats the rivals and stays convex under a multiple of the dynamics' curvature, and the program keeps that margin.
     """
     pull = (
-        replace(Pull.of(program), firmness=50.0, tether=1.0) if family.follows_a_curve else Pull.of(program)
+        replace(Pull.of(program), firmness=50.0, tether=1.0 if len(program.rivals) else 0.1)
+        if family.follows_a_curve
+        else Pull.of(program)
     )
     for margin in CONVEXITY_MARGINS if family.follows_a_curve and program.curvature is not None else ():
         guarded = program.with_curvature(margin)

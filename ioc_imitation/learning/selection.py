@@ -85,12 +85,20 @@ def explains(found: Fit) -> bool:
     return True
 
 
-def _within(found: Fit | None, share: float) -> bool:
+def within(found: Fit | None, share: float) -> bool:
+    """Tell whether a fit's error is below this share of the positions' spread."""
     return found is not None and found.error < share * found.task.projection.expansion.scales[0]
 
 
 def _close(found: Fit | None) -> bool:
-    return found is not None and not found.family.follows_a_curve and _within(found, CLOSE)
+    return found is not None and not found.family.follows_a_curve and within(found, CLOSE)
+
+
+def _has_little_to_gain(found: Fit) -> bool:
+    """Tell whether the error is that of the model, or of demonstrations that differ, rather than of the curve."""
+    projection = found.task.projection
+    least = np.sqrt(np.mean(projection.position_errors(projection.mean_squares) ** 2))
+    return found.error < 1.3 * least or len(found.task.demonstrations) > 2
 
 
 def better(found: Fit, best: Fit) -> bool:
@@ -98,7 +106,7 @@ def better(found: Fit, best: Fit) -> bool:
     if _close(best):
         return found.error < best.error / 2
     if found.held_out_error and best.held_out_error and not explains(found):
-        return found.held_out_error < 0.99 * best.held_out_error
+        return found.held_out_error < 0.998 * best.held_out_error
     if found.task is not best.task:
         return found.error <= (LEAST_GAIN if found.features.size >= best.features.size else 1.0) * best.error
     excess, before = (
@@ -153,6 +161,7 @@ class Search:
                     "family": label,
                     "weights": found and found.features.size,
                     "imitation_error": found and found.error,
+                    "held_out_error": found and found.held_out_error,
                 }
             )
             if found and (self.best is None or better(found, self.best)):
@@ -163,7 +172,7 @@ class Search:
                 waiting[:] = [each for each in waiting if not each.coupled]
             # A coarse curve may be no better than none, so only the finer ones count as stalls.
             elif found and own and family.reference.size > KNOTS[1 if own.held_out_error else 2]:
-                stalls += 1 + (own.family.follows_a_curve and found.error < 1.1 * own.error)
+                stalls += 1 + (own.family.follows_a_curve and _has_little_to_gain(own))
             if self.done or stalls >= patience or (patience == 1 and not (found and found is self.best)):
                 break
         return own
@@ -204,9 +213,7 @@ def select(
     def dressed(families: list[Family]) -> list[Family]:
         return [replace(each, net_of_gravity=effort == "net-torque") for each in families]
 
-    search, families = Search(solver), dressed(ladder(task, family))
-    if family and families[0].follows_a_curve and effort_of(task, families[0]) == "acceleration":
-        task = task.as_guided()
+    search = Search(solver)
     if (
         family is None
         and effort is None
@@ -215,9 +222,14 @@ def select(
         and robot.actuated == robot.joints
     ):
         _search_efforts(search, task)
-    elif family is None:
+        if search.best:
+            return search.best, search.tried
+    families = dressed(ladder(task, family))
+    if family and families[0].follows_a_curve and effort_of(task, families[0]) == "acceleration":
+        task = task.as_guided()
+    if family is None and not search.tried:
         _search_families(search, task, families[0], search.climb(task, families[:1]))
-    elif len(families) > 1:
+    elif family and len(families) > 1:
         search.climb(task, families)
     return search.best or fit(task, families[-1], solver=solver, insist=True), search.tried
 
@@ -231,7 +243,7 @@ def _search_families(search: Search, task: Task, like: Family, constant: Fit | N
         return search.climb(task, [replace(each, net_of_gravity=like.net_of_gravity) for each in families])
 
     quadratic = [each for each in ladder(task)[1:] if not each.follows_a_curve]
-    if constant and (small or _within(constant, PLAUSIBLE)):
+    if constant and (small or within(constant, PLAUSIBLE)):
         climb(task, quadratic)
         climb(task, shapes(task) if count > 1 else [])
     elif small or not chain:
@@ -251,12 +263,16 @@ def _search_families(search: Search, task: Task, like: Family, constant: Fit | N
 
 def _search_efforts(search: Search, task: Task) -> None:
     """Try torque first. People who guide a robot by hand do not minimise its torques, so acceleration is tried too."""
-    torque, like = search.climb(task, [CONSTANT_FAMILY]), CONSTANT_FAMILY
+    like, small = CONSTANT_FAMILY, task.system.position_count <= SMALL
+    # What fits none of a few demonstrations will not fit them all, and torque is the dear one to try.
+    few = replace(task, demonstrations=task.demonstrations[:2])
+    hopeless = not small and len(task.demonstrations) > 4 and _attempt(few, search.solver, like) is None
+    torque = None if hopeless else search.climb(task, [like])
     if search.done:
         return
-    chain, small = task.driven_by("acceleration"), task.system.position_count <= SMALL
+    chain = task.driven_by("acceleration")
     kinematic = search.climb(chain, [CONSTANT_FAMILY]) if len(task.demonstrations) > 1 or not torque else None
-    if task.feels_gravity and (torque or small or _within(kinematic, PLAUSIBLE)):
+    if (torque or small or within(kinematic, PLAUSIBLE)) and task.feels_gravity:
         net = search.climb(task, [replace(like, net_of_gravity=True)])
         if net and (torque is None or better(net, torque)):
             torque, like = net, net.family

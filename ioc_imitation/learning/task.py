@@ -110,6 +110,19 @@ class Task:
             members = [replace(each, timed_for=float(durations[0])) for each in members]
         return Features(self.system, members)
 
+    def _default_ends(self, points: np.ndarray) -> np.ndarray:
+        """Return the ends of the first motion, at rest where its recording rested or cannot show otherwise."""
+        system, first = self.system, self.demonstrations[0]
+        size, count = system.state_size, system.position_count
+        ends = np.clip(points[[0, -1]], system.lower, system.upper)[:, :size]
+        resting = np.array(first.rests)
+        if first.velocities is None and system.control_size >= count < size:
+            speeds = points[:, count : 2 * count]
+            blur = 1.5 * np.abs(np.diff(speeds, axis=0))[[0, -1]] + 0.02 * np.abs(speeds).max()
+            resting |= (np.abs(speeds[[0, -1]]) <= blur).all(1)
+        ends[resting, count:] = 0.0
+        return ends
+
     def cost(
         self,
         features: Sequence[Feature],
@@ -123,10 +136,8 @@ class Task:
             evidence: plain data from the method; its "lines" are printed in the summary.
             solution: the optimal motions for the demonstrations, if the method has them already.
         """
-        at, size = self.projection.expansion, self.system.state_size
-        start, goal = np.clip((solution or at).points[0, [0, -1]], self.system.lower, self.system.upper)[
-            :, :size
-        ]
+        at = self.projection.expansion
+        start, goal = self._default_ends((solution or at).points[0])
         cost = Cost(
             self.system,
             tuple(features),

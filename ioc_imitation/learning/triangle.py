@@ -10,7 +10,7 @@ from .determination import determination
 from .features import FeatureChoice
 from .fitting import Fit, Rival, find_rival, fit
 from .mixture import fit_mixture
-from .selection import effort_of, explains, select
+from .selection import CLOSE, effort_of, explains, select, within
 from .task import Task
 
 
@@ -73,7 +73,7 @@ def _without_rivals(found: Fit, solver: str) -> tuple[Fit, float | None]:
             again = fit(found.task, found.family, found.features, solver=solver, rivals=rivals).polished()
         except SolveError:
             break
-        if again.error > 1.2 * found.error and not explains(again):
+        if again.error > 1.2 * found.error and not (explains(again) or within(again, CLOSE)):
             break
         beaten = find_rival(again)
     return (found, first[1]) if first and beaten else (again, None)

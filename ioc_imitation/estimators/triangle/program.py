@@ -119,7 +119,7 @@ class Program:
         These least-squares costates stand in for grad v in the curvature term. They are exact when a
         demonstration is optimal, and they keep H linear in w.
         """
-        touching = (self.room[0] > -1e-6) | (self.room[1] < 1e-6)
+        touching = (self.room[0] > -1e-4) | (self.room[1] < 1e-4)
         steps, costates = Riccati(self.jacobians, self.proximity, touching).solve(self.gradients)
         return -inner(self.gradients, steps), np.ascontiguousarray(costates[:, 1:])
 
