@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 from xml.etree import ElementTree
 
 import casadi as ca
@@ -46,7 +46,7 @@ class Case:
 
 
 def two_link(_: Path | None = None) -> Case:
-    arm = BUILTIN_SYSTEMS["two-link"]()
+    arm = cast(Robot, BUILTIN_SYSTEMS["two-link"]())
     return Case(learn(arm, Demonstration.from_motion(arm_expert(arm), 2), steps=100, jobs=1).cost, 100)
 
 
@@ -183,7 +183,7 @@ def trial(name: str, runs: int) -> Row:
 def run(runs: int = 20) -> Iterator[Row]:
     """Yield a row for each robot and way of control. The peak memory includes learning and MuJoCo."""
     for name in CASES if data_folder() else ["2-link arm"]:
-        whole = {"robot": name} | call(trial, name, runs)
+        whole: Row = {"robot": name} | call(trial, name, runs)
         yield from [row | {"peak_mb": whole["peak_mb"]} for row in whole.get("rows", [])] or [whole]
 
 

@@ -41,7 +41,8 @@ class DefaultDMP(ShiftedMean):
         model = optional("movement_primitives.dmp").DMP(ends.shape[1])
         model.imitate(PHASES, weights.mean(0))
         model.configure(start_y=ends[0].copy(), goal_y=ends[1].copy())
-        return resample(*model.open_loop(), PHASES)
+        time, positions = model.open_loop()
+        return resample(time, positions, PHASES)
 
 
 PEERS = {"shifted mean": ShiftedMean, "ProMP, tuned": ProMP, "DMP, tuned": DMP, "DMP, defaults": DefaultDMP}

@@ -1,14 +1,12 @@
 """Every method's error on new starts, a heavier payload and noise, its fit time, and a 512 x 512 map.
 
-Run as `python benchmarks/methods.py`; it prints the tables of docs/methods.md. The expert minimises a known
-quadratic cost. Errors are RMS positions against the expert's own motions from starts that no method has seen.
+The expert minimises a known quadratic cost.
+Errors are RMS positions against the expert's own motions from starts that no method has seen.
 """
 
-import sys
-import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import cast
 
 import casadi as ca
 import numpy as np
@@ -19,8 +17,10 @@ from ioc_imitation.baselines.policies import Cloning, optimal_expert
 from ioc_imitation.comparison.contenders import ByCost, contender
 from ioc_imitation.maps import learn_map
 from ioc_imitation.maps.terrain import excess_costs, expert_routes, terrain
-from ioc_imitation.parallel import one_blas_thread
 from ioc_imitation.systems import BUILTIN_SYSTEMS
+
+from .measuring import Row, call, timed
+from .tables import table
 
 METHODS = (
     *("triangle", "bilevel", "inverse-lqr", "max-margin", "apprenticeship"),
@@ -69,7 +69,14 @@ class Arm:
 
 
 def arms() -> Iterator[Arm]:
-    yield Arm("2-link arm", BUILTIN_SYSTEMS["two-link"](), (0.8, -0.5), (30, 12, 2, 1, 0.5, 1), 1.0, 1.0)
+    yield Arm(
+        "2-link arm",
+        cast(Robot, BUILTIN_SYSTEMS["two-link"]()),
+        (0.8, -0.5),
+        (30, 12, 2, 1, 0.5, 1),
+        1.0,
+        1.0,
+    )
     weights = (10, 20, 8, 15, 5, 7, 4, 1, 2, 1.5, 1, 0.5, 0.7, 0.4, 0.01, 0.005, 0.02, 0.01, 0.03, 0.02, 0.04)
     yield Arm("7-joint arm", seven_joints(), (0.3, 0.4, 0.2, -1.2, 0.3, 0.8, 0.5), weights, 0.6, 2.0)
 
@@ -82,7 +89,8 @@ def mean_error(imitator: Imitator, truths: list[Demonstration]) -> float | None:
     return float(np.sqrt(np.mean(np.square(errors))))
 
 
-def on_arm(arm: Arm, methods: tuple[str, ...]) -> Iterator[dict[str, Any]]:
+def on_arm(task: str, method: str) -> Row:
+    arm = next(each for each in arms() if each.name == task)
     rng, cost, heavy = np.random.default_rng(0), arm.expert(), carrying(arm.robot, arm.load)
     starts = arm.goal + rng.uniform(-arm.reach, arm.reach, (SHOWN + NEW, len(arm.goal)))
 
@@ -94,77 +102,63 @@ def on_arm(arm: Arm, methods: tuple[str, ...]) -> Iterator[dict[str, Any]]:
         replace(each, positions=rng.normal(each.positions, NOISE), velocities=None, controls=None)
         for each in shown
     ]
-    for name in methods:
-        make = contender(name, arm.robot, expert=optimal_expert(cost))
-        row: dict[str, Any] = {"task": arm.name, "method": name} | dict.fromkeys(COLUMNS)
-        for column, prefix, given in (("new_starts", "", shown), ("noise", "noisy_", noisy)):
-            wall, cpu, fitted = time.perf_counter(), time.process_time(), None
-            try:
-                fitted = make().fit(given)
-            except IocError as error:
-                row[f"{prefix}failure"] = str(error)
-            row[f"{prefix}seconds"], row[f"{prefix}cpu_seconds"] = (
-                time.perf_counter() - wall,
-                time.process_time() - cpu,
-            )
-            if fitted is None:
-                continue
-            row[column] = mean_error(fitted, new)
-            if given is shown:
-                # Whatever can use a model is given the heavier one; a primitive has no place for it.
-                if isinstance(fitted, ByCost):
-                    fitted.cost = fitted.cost.on(heavy.driven_by(fitted.cost.system.drive))
-                elif isinstance(fitted, Cloning):
-                    fitted.system = heavy
-                row["payload"] = mean_error(fitted, loaded)
-        print(row, file=sys.stderr)
-        yield row
+    make, row = contender(method, arm.robot, expert=optimal_expert(cost)), dict.fromkeys(COLUMNS)
+
+    def fit(given: list[Demonstration]) -> Imitator | IocError:
+        try:
+            return make().fit(given)
+        except IocError as error:
+            return error
+
+    for column, prefix, given in (("new_starts", "", shown), ("noise", "noisy_", noisy)):
+        fitted, times = timed(fit, given)
+        row |= {prefix + key: value for key, value in times.items()}
+        if isinstance(fitted, IocError):
+            row[f"{prefix}refusal"] = str(fitted)
+            continue
+        row[column] = mean_error(fitted, new)
+        if given is shown:
+            # Whatever can use a model is given the heavier one; a primitive has no place for it.
+            if isinstance(fitted, ByCost):
+                fitted.cost = fitted.cost.on(heavy.driven_by(cast(Robot, fitted.cost.system).drive))
+            elif isinstance(fitted, Cloning):
+                fitted.system = heavy
+            row["payload"] = mean_error(fitted, loaded)
+    return row
 
 
-def on_a_map(method: str, size: int = 512) -> dict[str, Any]:
+def on_a_map(method: str, size: int = 512) -> Row:
     rng = np.random.default_rng(0)
     seen, *unseen = (terrain(size, rng) for _ in range(4))
-    paths = expert_routes(seen, 8, rng)
-    wall, cpu = time.perf_counter(), time.process_time()
-    learned = learn_map(seen, paths, method=method)
-    row = {"seconds": time.perf_counter() - wall, "cpu_seconds": time.process_time() - cpu}
+    learned, row = timed(learn_map, seen, expert_routes(seen, 8, rng), method=method)
     excess = np.concatenate([excess_costs(learned, each, expert_routes(each, 10, rng)) for each in unseen])
-    return {"task": "map", "method": method, "mean_excess": excess.mean(), "worst_excess": excess.max()} | row
+    return row | {"mean_excess": excess.mean(), "worst_excess": excess.max()}
 
 
-def run(methods: tuple[str, ...] = METHODS) -> list[dict[str, Any]]:
-    """Return a row for each arm and method, and one for each method on the map."""
-    with one_blas_thread():
-        rows = [row for arm in arms() for row in on_arm(arm, methods)]
-        return rows + [on_a_map(method) for method in ("max-margin", "apprenticeship") if method in methods]
+def run(methods: Sequence[str] = METHODS) -> Iterator[Row]:
+    """Yield a row for each arm and method, and one for each method on the map."""
+    for arm in arms():
+        for method in methods:
+            yield {"task": arm.name, "method": method} | call(on_arm, arm.name, method)
+    for method in ("max-margin", "apprenticeship"):
+        if method in methods:
+            yield {"task": "512 x 512 map", "method": method} | call(on_a_map, method)
 
 
 def milliradians(error: float | None) -> str:
     return "failed" if error is None else "< 0.01" if error < 1e-5 else f"{float(f'{1e3 * error:.2g}'):g}"
 
 
-def markdown(rows: list[dict[str, Any]]) -> str:
-    lines = []
-    for task in dict.fromkeys(row["task"] for row in rows):
-        own = [row for row in rows if row["task"] == task]
-        if task == "map":
-            header = ["512 x 512 map", "mean excess cost", "worst", "fit (s)"]
-            cells = [
-                [f"{row['mean_excess']:.2%}", f"{row['worst_excess']:.2%}", f"{row['seconds']:.1f}"]
-                for row in own
-            ]
-        else:
-            header = [task, *COLUMNS.values(), "fit (s), clean / noisy"]
-            cells = [
-                [milliradians(row[key]) for key in COLUMNS]
-                + [f"{row['seconds']:.2f} / {row['noisy_seconds']:.2f}"]
-                for row in own
-            ]
-        table = [header, ["---"] + ["---:"] * (len(header) - 1)]
-        table += [[f"`{row['method']}`", *values] for row, values in zip(own, cells, strict=True)]
-        lines += [f"| {' | '.join(line)} |" for line in table] + [""]
-    return "\n".join(lines)
-
-
-if __name__ == "__main__":
-    print(markdown(run(tuple(sys.argv[1:]) or METHODS)))
+def markdown(rows: Sequence[Row]) -> str:
+    excess = {"mean_excess": "mean excess cost", "worst_excess": "worst"}
+    costs = {"seconds": "fit (s)", "noisy_seconds": "with noise (s)", "peak_mb": "peak MB"}
+    worded = [
+        row
+        | {key: milliradians(row[key]) for key in COLUMNS if key in row}
+        | {key: f"{row[key]:.2%}" for key in excess if key in row}
+        for row in rows
+    ]
+    return "\n\n".join(
+        table([row for row in worded if row["task"] == task], {"method": task} | COLUMNS | excess | costs)
+        for task in dict.fromkeys(row["task"] for row in rows)
+    )

@@ -1,13 +1,13 @@
 """The speeds that the project holds itself to, each beside what was measured."""
 
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
 
 from ioc_imitation import Cost, Robot, imitate, read_demonstration
-from ioc_imitation.estimators.triangle import Program, Pull
+from ioc_imitation.estimators.triangle import Program, Pull, TriangleResult
 from ioc_imitation.estimators.triangle.structured import solve_structured
 from ioc_imitation.learning import Task
 from ioc_imitation.learning.ladder import CONSTANT_FAMILY
@@ -27,9 +27,11 @@ NEARBY = 0.05
 
 def estimator(solver: str, urdf: str, locked: dict[str, float] | None, path: str, steps: int) -> Row:
     """Time one solve, and apart from it what both solvers need: the Taylor expansion and the program."""
-    solve = solve_structured
+    solve: Callable[..., TriangleResult] = solve_structured
     if solver == "conic":
-        from ioc_imitation.estimators.triangle.conic import solve_conic as solve
+        from ioc_imitation.estimators.triangle.conic import solve_conic
+
+        solve = solve_conic
     robot = Robot.from_urdf(urdf, locked=locked or {})
     task = Task(robot, (read_demonstration(path, robot),), steps=steps)
     features, at = task.features(CONSTANT_FAMILY), task.projection.expansion

@@ -1,5 +1,6 @@
 """Independent jobs: on the local cores through joblib, or on a Dask cluster."""
 
+import logging
 import os
 import pickle
 import threading
@@ -12,7 +13,8 @@ from typing import Any, TypeVar
 
 from .errors import InputError, SolveError
 
-Item, Result = TypeVar("Item"), TypeVar("Result")
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 Job = Callable[[], Any]
 
 PATIENCE = 20.0
@@ -120,7 +122,7 @@ def _on_cluster(jobs: Sequence[Job], address: str) -> Iterator[Any]:
         raise InputError(
             f"No Dask scheduler answers at {address}. Start one, or leave out --scheduler."
         ) from error
-    with client:
+    with _silenced(logging.getLogger("distributed.client")), client:
         waiting = {client.submit(_on_a_worker, cloudpickle.dumps(job), pure=False) for job in jobs}
         while waiting:
             try:
@@ -140,6 +142,16 @@ def _on_cluster(jobs: Sequence[Job], address: str) -> Iterator[Any]:
                 if isinstance(outcome, Exception):
                     raise outcome
                 yield outcome
+
+
+@contextmanager
+def _silenced(logger: logging.Logger) -> Iterator[None]:
+    """The client logs tracebacks when it loses its scheduler, which our own error says in a line."""
+    before, logger.disabled = logger.disabled, True
+    try:
+        yield
+    finally:
+        logger.disabled = before
 
 
 _ONE_AT_A_TIME = threading.Lock()
