@@ -105,7 +105,8 @@ def test_the_mimics_are_those_that_were_measured_and_the_bound_has_its_own():
             pytest.approx(cost.evidence["method"]["bounds"][index], rel=0.05),
             "holds",
         )
-    _, rows = section(report_html(with_method(cost, bounds=[1e-9] * 3)), "bound")
+    wrong = replace(cost, weights=cost.weights * np.linspace(1, 2, len(cost.weights)))
+    _, rows = section(report_html(wrong), "bound")
     assert {row[2] for row in rows.values()} == {"exceeded"}
 
 

@@ -16,10 +16,10 @@ from ..systems import Robot, System
 from ..systems.integrators import MAX_STEPS, STEP_TOLERANCE, Grid, advance, fastest_rate, integrator_for
 from ..systems.scaling import spreads
 from ..systems.taylor import Expansion
+from .ipopt import interior_point
 from .newton import newton
 from .problem import Constraint, Problem, Solution
 from .sequential import FEASIBLE
-from .ipopt import interior_point
 from .tracking import Samples, Tracking
 
 RESERVE = 0.98

@@ -228,7 +228,8 @@ def _hand_targets(cost: Cost, demands: Demands, start: np.ndarray, goal: Any) ->
     system, ends = cost.system, [cost.goal, *(each.states[-1] for each in cost.demonstrations)]
     seeds = [each[: system.position_count] for each in [end for end in ends if end is not None] or [start]]
     waypoints = tuple(
-        each.attained_by(system, each.reach(system, seeds)) if each.hand else each for each in demands.waypoints
+        each.attained_by(system, each.reach(system, seeds)) if each.hand else each
+        for each in demands.waypoints
     )
     if hand_goal := demands.hand_goal:
         goal = hand_goal.reach(system, seeds)
