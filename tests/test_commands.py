@@ -181,5 +181,8 @@ def test_a_damaged_cost_file_gets_a_message(folder, tmp_path):
 
 
 def test_help_loads_no_numerical_library():
-    code = "import sys; from ioc_imitation.cli import build_parser; build_parser(); sys.exit('numpy' in sys.modules)"
+    code = (
+        "import sys; from ioc_imitation.cli import build_parser; build_parser(); sys.exit('numpy' in "
+        "sys.modules)"
+    )
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0

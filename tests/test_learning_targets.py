@@ -184,9 +184,13 @@ def test_a_real_acrobot_learned_on_two_runs_matches_the_third(data, tmp_path):
 
 def test_a_users_unicycle_on_uneven_clocks_of_different_lengths(tmp_path):
     unicycle = System(
-        lambda x, u, t: [u[0] * ca.cos(x[2]), u[0] * ca.sin(x[2]), u[1]], ["x", "y", "heading"], ["speed", "turn"],
-        control_bounds=(-3, 3), state_units=["m", "m", "rad"], control_units=["m/s", "rad/s"],
-    )  # fmt: skip
+        lambda x, u, t: [u[0] * ca.cos(x[2]), u[0] * ca.sin(x[2]), u[1]],
+        ["x", "y", "heading"],
+        ["speed", "turn"],
+        control_bounds=(-3, 3),
+        state_units=["m", "m", "rad"],
+        control_units=["m/s", "rad/s"],
+    )
     weights, rng, shown = [1, 2, 0.5, 1, 0.4], np.random.default_rng(0), []
     truth = reaching(unicycle, [0, 0, 0], weights, steps=600)
     for start, duration in [([-2, 0.6, 0], 2.0), ([-1.5, -0.7, 0.5], 2.6), ([-2, 0.2, -0.6], 3.0)]:

@@ -15,7 +15,7 @@ from ioc_imitation.control.solve import straight_guess
 
 
 def random_problem(seed, steps=8, size=3, width=5):
-    """Return F, H, g, the pins, and the dense H with a basis of the motions that obey the dynamics and pins."""
+    """Return F, H, g, the pins, the dense H, and a basis of the motions that obey F and the pins."""
     rng = np.random.default_rng(seed)
     jacobians = np.eye(size, width) + rng.normal(size=(1, steps, size, width)) / 3
     roots = rng.normal(size=(1, steps + 1, width, width))

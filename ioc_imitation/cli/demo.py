@@ -16,8 +16,9 @@ def run(arguments: argparse.Namespace) -> None:
 
     result = demo(arguments.out, progress)
     text = (
-        f"{result.estimate}\n\nThe mimic's joints are within {result.joint_error:.2g} rad RMS of the expert's, and its "
-        f"squared torque error is {result.torque_error:.2g}.\nWrote expert.csv, cost.json and mimic.csv in "
+        f"{result.estimate}\n\nThe mimic's joints are within {result.joint_error:.2g} rad RMS of the "
+        f"expert's, and its squared torque error is {result.torque_error:.2g}.\n"
+        "Wrote expert.csv, cost.json and mimic.csv in "
         f"{arguments.out}. Open {os.path.join(arguments.out, 'scene.html')} to watch them."
     )
     report(arguments, result.to_dict(), text)

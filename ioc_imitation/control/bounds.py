@@ -7,7 +7,8 @@ import numpy as np
 from .riccati import Riccati
 
 MOST_CANDIDATES = 800
-"""The dual problem is dense in the bounds that might be active. With more of them than this it is not tried."""
+"""The dual problem is dense in the bounds that might be active. With more of them than this it is not tried.
+"""
 
 SLACK = 1e-9
 
@@ -102,15 +103,15 @@ def _dual_multipliers(
             return None
         pushes = np.zeros((*sides.shape, width))
         for motion, place in enumerate(places):
-            pushes[motion, *place, np.arange(len(place[0]))] = sides[motion, *place]
+            pushes[motion, place[0], place[1], np.arange(len(place[0]))] = sides[motion][place]
         responses = loose.sweep.solve(pushes)[0]
         step, multipliers = loose.step.copy(), np.zeros(sides.shape)
         for motion, place in enumerate(places):
             if count := len(place[0]):
-                sign, own = sides[motion, *place], responses[motion, ..., :count]
+                sign, own = sides[motion][place], responses[motion, ..., :count]
                 excess = sign * (
-                    step[motion, *place]
-                    - np.where(sign > 0, bounds[1][motion, *place], bounds[0][motion, *place])
+                    step[motion][place]
+                    - np.where(sign > 0, bounds[1][motion][place], bounds[0][motion][place])
                 )
                 matrix = -sign[:, None] * own[place]
                 try:
@@ -121,7 +122,7 @@ def _dual_multipliers(
                 except (np.linalg.LinAlgError, RuntimeError, ValueError):
                     return None
                 step[motion] += own @ sizes
-                multipliers[motion, *place] = sign * sizes
+                multipliers[motion][place] = sign * sizes
         beyond = _beyond(step, bounds) * free * (multipliers == 0)
         if ((beyond == 0) | (beyond == sides)).all():
             return multipliers

@@ -24,8 +24,8 @@ RANGE = 8.0
 
 
 def _spending(cost: Cost) -> Callable[["Mimic"], float]:
-    """Return J(T). A cost that keeps a motion's shape at any speed is indifferent to T, so of such a cost only
-    the terms on velocity and effort count, and in real time."""
+    """Return J(T). A cost that keeps a motion's shape at any speed is indifferent to T, so of such a cost
+    only the terms on velocity and effort count, and in real time."""
     if not any(each.timed_for for each in cost.features):
         return lambda mimic: mimic.total_cost
     led = {each.factors[0] for each in cost.features if len(each.factors) == 1 and not each.terminal}
@@ -65,8 +65,10 @@ def best_duration(cost: Cost, start: np.ndarray, end: Any, plan: Planner) -> flo
         place = best
     else:
         raise SolveError(
-            f"No duration between {durations[0]:.3g} and {durations[-1]:.3g} s is cheapest: the cost keeps falling "
-            f"as the motion gets {'longer' if place else 'shorter'}, or the goal is out of reach. Give a duration."
+            f"No duration between {durations[0]:.3g} and {durations[-1]:.3g} s is cheapest: "
+            "the cost keeps falling "
+            f"as the motion gets {'longer' if place else 'shorter'}, or the goal is out of reach. "
+            "Give a duration."
         )
     ceiling = totals[place] + 1e3 * abs(totals[place]) + 1
     bounds, options = (durations[place - 1], durations[place + 1]), {"xatol": 1e-4 * durations[place]}

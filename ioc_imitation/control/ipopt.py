@@ -152,7 +152,7 @@ def interior_point(problem: Problem, guess: np.ndarray, *, iterations: int = 400
         "print_level": 0, "sb": "yes", "max_iter": iterations, "tol": 1e-9, "constr_viol_tol": 1e-9,
         "mu_strategy": "adaptive", "bound_relax_factor": 1e-10, "honor_original_bounds": "yes",
     }  # fmt: skip
-    options = {name: callbacks[name] for name in ("grad_f", "jac_g", "hess_lag")}
+    options: dict[str, Any] = {name: callbacks[name] for name in ("grad_f", "jac_g", "hess_lag")}
     options |= {"print_time": False, "show_eval_warnings": False, "calc_lam_p": False, "no_nlp_grad": True}
     solver = ca.nlpsol(
         "motion", "ipopt", {"x": unknowns, "f": value, "g": constraints}, options | {"ipopt": settings}

@@ -138,7 +138,8 @@ def _line_search(
         )
         trial_values = problem.objective.value(trial)
         change = trial_values + infeasibility(trial) - values - before
-        # Near the solution the merit function drowns in rounding and in second-order defects; Newton is right.
+        # Near the solution the merit function drowns in rounding and in second-order defects; Newton is
+        # right.
         near = np.isfinite(change) & (length < 0.02) & (share == 1)
         return trial, trial_values, (change <= 1e-4 * share * slope) | near | (share == 0)
 

@@ -88,7 +88,7 @@ def _condense(
 
 @dataclass(frozen=True, eq=False)
 class Tracking:
-    """sum_i precisions_i mean_square_i / 2, with precisions of shape (D, n_z), and its Gauss-Newton Hessian."""
+    """sum_i precisions_i mean_square_i / 2, for precisions (D, n_z), and its Gauss-Newton Hessian."""
 
     samples: Samples
     precisions: np.ndarray

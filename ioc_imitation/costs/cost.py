@@ -130,7 +130,8 @@ class Cost:
         """Return the same cost for another body with the same states and controls."""
         if system.names != self.system.names:
             raise InputError(
-                f"The cost is for {', '.join(self.system.names)}, but {system.name} has {', '.join(system.names)}. "
+                f"The cost is for {', '.join(self.system.names)}, "
+                f"but {system.name} has {', '.join(system.names)}. "
                 "Give a body with the same joints."
             )
         return replace(self, system=system)

@@ -66,7 +66,8 @@ class Feature:
         scales: the (centre, scale) of each factor, until a `Cost` holds them.
         timed_for: a duration. In a motion of another, the term sees the velocities and efforts that the same
             path would have in this one, so that the optimum keeps its shape and only its speed changes.
-        gain: a factor that brings the term to a size of about one while it is fitted. A `Cost` has it in its weights.
+        gain: a factor that brings the term to a size of about one while it is fitted. A `Cost` has it in
+            its weights.
     """
 
     name: str
@@ -162,7 +163,9 @@ class Features:
     def terms(
         self, points: np.ndarray, phases: np.ndarray, durations: np.ndarray | None = None
     ) -> np.ndarray:
-        """Return phi_j at points of shape (..., n_z), as (..., J); by default in a motion of the cost's own duration."""
+        """Return phi_j at points of shape (..., n_z), as (..., J); by default in a motion of the cost's
+        own duration.
+        """
         own = np.array(self._own_duration or 1.0)
         return self._values(points, _clock(phases, own if durations is None else durations))[0]
 

@@ -29,7 +29,8 @@ def unlike(demonstrations: Sequence[Demonstration]) -> list[str]:
     distances, size = np.sqrt(np.mean((shapes - typical) ** 2, (1, 2))), np.sqrt(np.mean(typical**2))
     usual = np.median(distances)
     return [
-        f"{each.source} is unlike the others: {distance:.2g} RMS from their median motion, where {usual:.2g} is "
+        f"{each.source} is unlike the others: {distance:.2g} RMS from their median motion, "
+        f"where {usual:.2g} is "
         "usual. It was learned from; leave it out if it is a mistake."
         for each, distance in zip(demonstrations, distances, strict=True)
         if usual < 0.5 * size and distance > max(UNLIKE * usual, 0.2 * size)
@@ -39,7 +40,8 @@ def unlike(demonstrations: Sequence[Demonstration]) -> list[str]:
 def align(
     demonstrations: Sequence[Demonstration], modes: int = 4, stiffness: float = 0.3
 ) -> list[Demonstration]:
-    """Warp each clock smoothly, keeping its ends, so that the motions pass the same places at the same phases.
+    """Warp each clock smoothly, keeping its ends, so that the motions pass the same places at the same
+    phases.
 
     The phase of a common time s is s + sum_m a_m sin(m pi s) / (m pi), which rises while sum |a_m| < 1.
     The warps average to none, so the common timing is the demonstrations' own.

@@ -104,7 +104,8 @@ def _moves(system: System, demonstration: Demonstration) -> bool:
     extent, steps = np.ptp(positions, axis=0), np.diff(positions, axis=0)
     moves = extent > (STILL if isinstance(system, Robot) else 0)
     if len(positions) >= 30:
-        # Under white noise alone the means of ten parts vary by the noise over their length; well above that is motion.
+        # Under white noise alone the means of ten parts vary by the noise over their length; well above
+        # that is motion.
         means = np.array([part.mean(0) for part in np.array_split(positions, 10)])
         noise = _rms(steps) ** 2 / 2
         moves &= (means.var(0, ddof=1) * len(positions) / 10 > 3.5 * noise) | (

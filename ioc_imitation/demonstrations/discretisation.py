@@ -43,7 +43,8 @@ def candidate_grids(
 ) -> Iterator[Grid]:
     """Yield grids that resolve the motion, from coarse to fine.
 
-    Recordings that share an even clock of a modest length are tried on it first, as their controls were held on it.
+    Recordings that share an even clock of a modest length are tried on it first, as their controls were
+    held on it.
     """
     durations = np.array([each.duration for each in demonstrations])
     clocks = np.linspace(0, durations, 400).T

@@ -26,8 +26,8 @@ SMOOTH_CONTROL_ERROR = 0.1
 alone would leave them free to alternate from step to step."""
 
 MAX_COORDINATES = 96
-MAX_NUMBERS = 1.5e9
-"""Learning holds about D N n_x n_z^2 numbers a few times over."""
+MAX_NUMBERS = 2.5e8
+"""Learning holds about eight times D N n_x n_z^2 numbers, so this is 16 GB."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,7 +76,8 @@ def project(
     """
     if len(system.names) > MAX_COORDINATES:
         raise InputError(
-            f"{system.name} has {len(system.names)} states and controls; the limit is {MAX_COORDINATES}. Lock joints."
+            f"{system.name} has {len(system.names)} states and controls; the limit is "
+            f"{MAX_COORDINATES}. Lock joints."
         )
     curves = [smooth(each.time - each.time[0], each.positions) for each in demonstrations]
     noise = np.array(
@@ -88,7 +89,8 @@ def project(
             continue
         if grid.times.size * system.state_size * len(system.names) ** 2 > MAX_NUMBERS:
             raise InputError(
-                f"{len(demonstrations)} demonstrations of {grid.steps} steps are too many for a system of this size. "
+                f"{len(demonstrations)} demonstrations of {grid.steps} steps are too many for a system "
+                "of this size. "
                 "Use fewer demonstrations, or fewer --steps."
             )
         projection = _project_onto(system, demonstrations, smooth_points(system, curves, grid), grid, noise)
@@ -121,7 +123,7 @@ def _noise(system: System, demonstration: Demonstration, curve: Smoothed) -> np.
 def _project_onto(
     system: System, demonstrations: Sequence[Demonstration], points: np.ndarray, grid: Grid, noise: np.ndarray
 ) -> Projection | None:
-    """Track the samples a few times over, each time trusting a kind of record as far as it could be followed."""
+    """Track the samples a few times over, trusting each kind of record as far as it could be followed."""
     size, count = system.state_size, system.position_count
     scales = spreads(system, system.names, points)
     samples = Samples.of(system, demonstrations, grid, scales)
@@ -155,4 +157,4 @@ def _project_onto(
         if (np.abs(np.log10(found / variances))[recorded.any(0)] < 1).all():
             break
         variances = found
-    return best and Projection(best.expansion, samples, noise)
+    return Projection(best.expansion, samples, noise) if best else None

@@ -14,7 +14,9 @@ PAUSE = 0.3
 
 @dataclass(frozen=True, eq=False)
 class Cut:
-    """The samples `first` to `last` of a recording, which are one motion; from `earliest` to `latest` it rests or moves."""
+    """The samples `first` to `last` of a recording, which are one motion; from `earliest` to `latest`
+    it rests or moves.
+    """
 
     recording: Demonstration
     first: int
@@ -53,7 +55,8 @@ class Cut:
 def cut(recording: Demonstration, *, keep_end: bool = False) -> tuple[list[Cut], list[str]]:
     """Find the motions in a recording, and say what was left out.
 
-    Rest is where the positions stay within the sensors' noise. The slow tail of an approach still drifts, so it stays.
+    Rest is where the positions stay within the sensors' noise. The slow tail of an approach still drifts,
+    so it stays.
     """
     time, last = recording.time, len(recording.time) - 1
     moves = _moves(recording) if recording.trim else []
@@ -80,7 +83,8 @@ def cut(recording: Demonstration, *, keep_end: bool = False) -> tuple[list[Cut],
             f"{time[each.first] - time[0]:.3g} to {time[each.last] - time[0]:.3g} s" for each in cuts[:6]
         )
         return cuts, [
-            f"{recording.source}: split at its rests into {len(cuts)} repeats: {spans}{', ...' * (len(cuts) > 6)}. A --window keeps it whole."
+            f"{recording.source}: split at its rests into {len(cuts)} repeats: "
+            f"{spans}{', ...' * (len(cuts) > 6)}. A --window keeps it whole."
         ]
     return cuts, []
 
@@ -128,7 +132,9 @@ def _moves(recording: Demonstration) -> list[tuple[int, int]]:
 
 
 def _repeats(recording: Demonstration, moves: list[tuple[int, int]]) -> list[tuple[int, int]]:
-    """Return the first and the last move of each repeat: the shortest pattern that recurs, or else all as one."""
+    """Return the first and the last move of each repeat: the shortest pattern that recurs, or else all
+    as one.
+    """
     shapes = np.array(
         [
             evenly(recording.time[first : last + 1], recording.positions[first : last + 1])

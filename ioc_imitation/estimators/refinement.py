@@ -124,7 +124,8 @@ class Bilevel:
         return Problem.like(self.start, objective, points, free_end=self.free_end)
 
     def _prior(self, theta: np.ndarray, first: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Return its Hessian at theta and its centre: weights of one kind are alike, and each kind is as at first.
+        """Return its Hessian at theta and its centre: weights of one kind are alike, and each kind is as at
+        first.
 
         Likeness has Student's tails, so that weights which are plainly unequal are let go.
         """
@@ -141,7 +142,7 @@ class Bilevel:
         return hessian, np.where(roles.linear, first, mean @ first)
 
     def _tracking(self, mean_squares: np.ndarray) -> Tracking:
-        """Weigh each kind of record by its own misfit: white noise averages out, a smooth error hardly does."""
+        """Weigh each kind of record by its misfit: white noise averages out, a smooth error hardly."""
         counts = np.maximum(self.samples.counts, 1)
         misfit = pooled(mean_squares, self._groups, self.samples.counts > 0)
         white = np.minimum(self._noise, misfit)
@@ -289,7 +290,9 @@ class _Model:
     def step(
         self, prior: np.ndarray, pull: np.ndarray, shaping: np.ndarray, reach: float
     ) -> tuple[np.ndarray, float]:
-        """Return the change of the unknowns, and its promised gain, with no shaping weight moved beyond `reach`."""
+        """Return the change of the unknowns, and its promised gain, with no shaping weight moved beyond
+        `reach`.
+        """
         damping = 1e-12 * np.trace(self.information) / len(pull)
         for _ in range(60):
             step = -np.linalg.solve(

@@ -90,7 +90,8 @@ def learn(
             prepared.system, motions, free_end, steps, integrator, workers, progress, prepared.paused, align
         )
         progress(
-            f"Projecting {len(motions)} demonstration{'s' * (len(motions) > 1)} onto the dynamics of {system.name}"
+            f"Projecting {len(motions)} demonstration{'s' * (len(motions) > 1)} onto the dynamics of "
+            f"{system.name}"
         )
         return _measure(task, function(task, **options), name, prepared.notes)
 
@@ -103,7 +104,7 @@ def _measure(task: Task, cost: Cost, method: str, notes: list[str]) -> Estimate:
         problem = Problem.like(
             at, WeightedFeatures(cost.compiled, cost.weights, at.grid), at.points, free_end=task.free_end
         )
-        solution = solve(replace(problem, **_within(problem, cost.system)), at.points)
+        solution = solve(problem, at.points)
     if not solution.solved.all():
         raise SolveError(
             f"A cost was estimated, but no optimal motion was found for it: {solution.failure}. "
@@ -133,8 +134,3 @@ def _measure(task: Task, cost: Cost, method: str, notes: list[str]) -> Estimate:
     return Estimate(
         replace(cost, evidence=evidence), tuple(map(solution.expansion.motion, range(len(errors))))
     )
-
-
-def _within(problem: Problem, system: System) -> dict[str, np.ndarray]:
-    """Return the problem's bounds inside those of the cost's own system, which a method may have narrowed."""
-    return {side: np.clip(getattr(problem, side), system.lower, system.upper) for side in ("lower", "upper")}

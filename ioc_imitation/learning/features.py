@@ -15,7 +15,9 @@ from ..systems import Robot
 from .task import Task
 
 FeatureChoice = Sequence[Feature | str] | Mapping[str, Any] | str
-"""Criteria by name, formulas as "name=formula", `Feature`s; or names mapped to formulas or functions of (x, u, t)."""
+"""Criteria by name, formulas as "name=formula", `Feature`s; or names mapped to formulas or functions of
+(x, u, t).
+"""
 
 
 def entries_of(features: FeatureChoice) -> list[tuple[str, Any]]:
@@ -31,7 +33,8 @@ def entries_of(features: FeatureChoice) -> list[tuple[str, Any]]:
             known = name.lower().replace("_", "-").replace(" ", "-")
             if not formula and known.replace("-", "").isalpha() and known not in CRITERIA:
                 raise InputError(
-                    f"There is no feature {name!r}. Choose from: {', '.join(CRITERIA)}; or write NAME=FORMULA."
+                    f"There is no feature {name!r}. Choose from: "
+                    f"{', '.join(CRITERIA)}; or write NAME=FORMULA."
                 )
             entries.append((known, None) if not formula and known in CRITERIA else (name, formula or name))
         else:
@@ -53,7 +56,7 @@ def _split(text: str) -> list[str]:
 
 
 def chosen_features(task: Task, features: FeatureChoice) -> tuple[Task, Features]:
-    """Return the task on the system that these features need, and them, each of size one on the demonstrations."""
+    """Return the task on the system that these features need, and them, each scaled to a size of one."""
     entries = entries_of(features)
     if criteria := [name for name, definition in entries if definition is None]:
         drive = drive_for(task.system, criteria)
@@ -76,7 +79,8 @@ def chosen_features(task: Task, features: FeatureChoice) -> tuple[Task, Features
         sizes = np.bincount(compiled.owners, np.abs(compiled.totals(at)).mean(0)) / duration
     if not np.isfinite(sizes).all():
         raise InputError(
-            f"The feature {members[int(np.argmin(np.isfinite(sizes)))].name!r} is not finite along the demonstrations. Check its formula."
+            f"The feature {members[int(np.argmin(np.isfinite(sizes)))].name!r} is not finite along the "
+            "demonstrations. Check its formula."
         )
     members = [
         each if each.factors or size < 1e-12 else replace(each, gain=each.gain / size)

@@ -29,7 +29,8 @@ CURVE_ERROR = 5e-3
 would follow them at the price of ringing torques."""
 
 CONVEXITY_MARGINS = (3.0, 1.5)
-"""The multiples of the dynamics' curvature under which a cost about a free reference is asked to stay convex."""
+"""The multiples of the dynamics' curvature under which a cost about a free reference is asked to stay convex.
+"""
 
 FAR = 1.0
 """An optimum this many spreads from the demonstrations, RMS, is beyond what their expansion describes."""
@@ -85,7 +86,8 @@ def guard(program: Program, family: Family) -> tuple[Program, Pull]:
 
     About a free reference the demonstrations say little about stiffness, and a cost that is only just
     convex sends a motion from a nearby start far away. There the pull is firm, towards the softest cost that
-    beats the rivals and stays convex under a multiple of the dynamics' curvature, and the program keeps that margin.
+    beats the rivals and stays convex under a multiple of the dynamics' curvature, and the program keeps
+    that margin.
     """
     pull = (
         replace(Pull.of(program), firmness=50.0, tether=1.0 if len(program.rivals) else 0.1)
@@ -184,7 +186,8 @@ def fit(
 
 
 def find_rival(found: Fit) -> tuple[Rival, float] | None:
-    """Look from a cold start for a motion that is cheaper than a mimic and elsewhere. Return its distance too.
+    """Look from a cold start for a motion that is cheaper than a mimic and elsewhere. Return its distance
+    too.
 
     Two demonstrations are searched: the one imitated worst, and the first.
     """

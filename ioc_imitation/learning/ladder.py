@@ -37,7 +37,7 @@ def of_curve(family: Family, kind: str) -> Family:
 
 
 def shapes(task: Task, *, all_of_them: bool = False) -> list[Family]:
-    """Return the families about a constant goal that are not quadratic in the states, if the data could tell."""
+    """Return the families about a constant goal that are not quadratic in the states."""
     system, count = task.system, task.system.position_count
     positions = task.projection.expansion.points[..., :count]
     ends = tuple(positions[:, -1].mean(0).tolist())

@@ -23,7 +23,7 @@ _METHODS: dict[str, Method | tuple[str, str]] = {
 
 
 def register_method(name: str, method: Method) -> None:
-    """Add a method for this process. A package adds one for good in the entry points `ioc_imitation.methods`."""
+    """Add a method for this process. A package adds one in the entry points `ioc_imitation.methods`."""
     _METHODS[name] = method
 
 

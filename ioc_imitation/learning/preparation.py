@@ -9,7 +9,7 @@ import numpy as np
 from ..demonstrations.alignment import unlike
 from ..demonstrations.checks import check
 from ..demonstrations.matching import match
-from ..demonstrations.repeats import cut
+from ..demonstrations.repeats import Cut, cut
 from ..errors import InputError
 from ..motions import Demonstration, Motion
 from ..systems import Robot, System
@@ -56,7 +56,7 @@ def prepare(system: System, demonstrations: Recordings, *, free_end: bool = Fals
     # The notes go into cost.json, which is passed around: a file's name belongs there, its folder does not.
     for source in {each.source for each in recordings}:
         notes = [note.replace(source, PurePath(source).name) for note in notes]
-    cuts = []
+    cuts: list[Cut] = []
     for each in recordings:
         named = replace(each, source=PurePath(each.source).name, trim=each.trim and isinstance(system, Robot))
         own, said = cut(named, keep_end=free_end)
@@ -65,7 +65,8 @@ def prepare(system: System, demonstrations: Recordings, *, free_end: bool = Fals
     if trimmed := int(rests.any(1).sum()):
         longest = max(max(each.rests) * motion.duration for each, motion in zip(cuts, motions, strict=True))
         notes.append(
-            f"Rest of up to {longest:.2g} s was trimmed from the ends of {trimmed} of {len(cuts)} motions. A --window keeps it."
+            f"Rest of up to {longest:.2g} s was trimmed from the ends of {trimmed} of {len(cuts)} "
+            "motions. A --window keeps it."
         )
     typical = np.median(rests, 0)
     paused = tuple(each.motion(2 * SHORT_REST) for each in cuts) if 0 < typical.max() <= SHORT_REST else ()

@@ -38,13 +38,15 @@ def summarise(cost: Cost) -> str:
     lines.append(f"  {'':{width}}  projection (RMS)  imitation (RMS)  bound (largest)")
     for source, distance, error, bound in (row for row in rows if row in worst):
         lines.append(
-            f"  {source:{width}}  {distance:>16.2g}  {error:>15.2g}  {'none' if bound is None else f'{bound:.2g}':>15}"
+            f"  {source:{width}}  {distance:>16.2g}  {error:>15.2g}  "
+            f"{'none' if bound is None else f'{bound:.2g}':>15}"
         )
     if len(worst) < len(rows):
         lines.append(f"  and {len(rows) - len(worst)} that are imitated better")
     lines += [
         "",
-        f"Measured imitation error: {evidence['imitation_error']:.2g} {unit} RMS, re-solved on the true dynamics.",
+        f"Measured imitation error: {evidence['imitation_error']:.2g} {unit} RMS, "
+        "re-solved on the true dynamics.",
     ]
     lines += [
         textwrap.fill(line, 100, subsequent_indent="  ")

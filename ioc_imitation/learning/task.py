@@ -65,7 +65,7 @@ class Task:
         return self._variants.get(drive, self)
 
     def as_guided(self) -> "Task":
-        """Return the task as repeats by a person: with their usual pauses at both ends, and aligned if asked."""
+        """Return the task as repeats by a person: with their short pauses, and aligned if asked."""
         if (self.paused or self.align) and "guided" not in self._variants:
             repeats = self.paused or self.demonstrations
             repeats = tuple(align(repeats)) if self.align and len(repeats) > 1 else repeats
@@ -111,7 +111,7 @@ class Task:
         return Features(self.system, members)
 
     def _default_ends(self, points: np.ndarray) -> np.ndarray:
-        """Return the ends of the first motion, at rest where its recording rested or cannot show otherwise."""
+        """Return the ends of the first motion, at rest unless its recording shows otherwise."""
         system, first = self.system, self.demonstrations[0]
         size, count = system.state_size, system.position_count
         ends = np.clip(points[[0, -1]], system.lower, system.upper)[:, :size]

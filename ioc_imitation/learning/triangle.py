@@ -103,15 +103,17 @@ def _remarks(found: Fit, evidence: dict[str, Any]) -> list[str]:
     else:
         exact = system.is_linear and found.features.is_quadratic
         lines.append(
-            "The bound is on the largest distance between a projected demonstration and the optimum between its ends. "
+            "The bound is on the largest distance between a projected demonstration and the optimum "
+            "between its ends. "
             + ("Here it is a theorem." if exact else "On nonlinear dynamics it is a local estimate.")
         )
     if not evidence["undetermined"]:
         lines.append("Within this family the demonstrations determine every weight; the prior decided none.")
     elif found.family.follows_a_curve and len(found.task.demonstrations) == 1:
         lines.append(
-            "Weights marked ? are undetermined, and the prior decided them: one demonstration cannot tell how stiff a "
-            "time-varying cost is. Add demonstrations from other starts."
+            "Weights marked ? are undetermined, and the prior decided them: "
+            "one demonstration cannot tell how stiff a time-varying cost is. "
+            "Add demonstrations from other starts."
         )
     elif found.minima:
         lines.append(
@@ -120,7 +122,8 @@ def _remarks(found: Fit, evidence: dict[str, Any]) -> list[str]:
         )
     if evidence["rival_distance"] is not None:
         lines.append(
-            f"A cheaper motion lies {evidence['rival_distance']:.2g} {system.units[0]} away, and no cost of this family "
-            "that imitates as well excludes it. The mimic is a local optimum only."
+            f"A cheaper motion lies {evidence['rival_distance']:.2g} {system.units[0]} away, "
+            "and no cost of this family that imitates as well excludes it. "
+            "The mimic is a local optimum only."
         )
     return lines

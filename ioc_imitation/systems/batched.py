@@ -127,7 +127,7 @@ class Batched:
         assert self._tape is not None
         steps, constants = self._tape
         results = np.empty(outputs.shape[::-1])
-        slots = [*np.empty((self._function.sz_w(), len(inputs))), *inputs.T, *results, *constants]
+        slots: list[Any] = [*np.empty((self._function.sz_w(), len(inputs))), *inputs.T, *results, *constants]
         with np.errstate(all="ignore"):
             for operation, one, other, target in steps:
                 operation(slots[one], slots[other], slots[target])

@@ -48,7 +48,10 @@ _OPERATIONS: dict[str, tuple[int, int | None, Callable[..., ca.SX]]] = {
     },
     **{
         name: (getattr(ca, f"OP_{name.upper()}"), 1, getattr(ca, name))
-        for name in "sqrt exp log log1p expm1 erf sin cos tan asin acos atan sinh cosh tanh sign floor".split()  # noqa: SIM905
+        for name in (
+            *("sqrt", "exp", "log", "log1p", "expm1", "erf", "sign", "floor"),
+            *("sin", "cos", "tan", "asin", "acos", "atan", "sinh", "cosh", "tanh"),
+        )
     },
 }
 _NAMES = {code: name for name, (code, _, _) in _OPERATIONS.items()} | {ca.OP_CONSTPOW: "pow"}

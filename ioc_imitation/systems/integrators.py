@@ -171,5 +171,5 @@ def fastest_rate(system: System, points: np.ndarray, durations: np.ndarray) -> f
 
 
 def integrator_for(rate: float, steps: int) -> str:
-    """Return rk4, unless the `fastest_rate` would take it near its limit of stability, h |eigenvalue| = 2.8."""
+    """Return rk4, unless the `fastest_rate` nears its limit of stability, h |eigenvalue| = 2.8."""
     return "radau" if rate > 2 * steps else "rk4"

@@ -1,4 +1,4 @@
-"""Scales for signals. Those of one kind share one spread, so a joint that barely moves gets no huge weight."""
+"""Scales for signals. Each kind shares one spread, so a joint that barely moves gets no huge weight."""
 
 from collections.abc import Sequence
 

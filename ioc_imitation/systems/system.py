@@ -128,7 +128,7 @@ class System:
         return self.z[self.names.index(name)]
 
     def sped_up(self, pace: ca.SX) -> ca.SX:
-        """Return the point z of the same path run `pace` times as fast, where that is known; else z itself."""
+        """Return the point z of the same path run `pace` times as fast, or z if that is unknown."""
         driftless = ca.is_linear(self.rate, self.u) and ca.substitute(self.rate, self.u, 0 * self.u).is_zero()
         return ca.vertcat(self.x, self.u * (pace if driftless else 1))
 

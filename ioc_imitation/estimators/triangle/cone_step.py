@@ -64,7 +64,8 @@ def cone_step(
 def _without_references(
     hessian: np.ndarray, gradient: np.ndarray, cuts: np.ndarray, linear: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Return x0 and T such that the best step is x0 + T y, with y far shorter where the reference is a spline.
+    """Return x0 and T such that the best step is x0 + T y, with y far shorter where the reference is a
+    spline.
 
     Only the cuts constrain the linear weights b. So b is its unconstrained best for the other unknowns,
     plus a combination of H_bb^-1 (each cut's part in b).
@@ -78,6 +79,6 @@ def _without_references(
     span, sizes, _ = np.linalg.svd(
         scipy.linalg.solve_triangular(root, cuts[:, linear].T, trans="T"), full_matrices=False
     )
-    moves = np.zeros((len(linear), np.sum(sizes > 1e-4)))
+    moves = np.zeros((len(linear), int(np.sum(sizes > 1e-4))))
     moves[linear] = scipy.linalg.solve_triangular(root, span[:, sizes > 1e-4])
     return origin, np.hstack([basis, moves])

@@ -50,7 +50,8 @@ def solve_conic(
         certificate = program.certify(point.value[:-1])
         if certificate is None:
             raise SolveError(
-                f"The conic solver ended ({raw.status}) at weights that fail the check. Use the structured solver."
+                f"The conic solver ended ({raw.status}) at weights that fail the check. "
+                "Use the structured solver."
             )
         found, misfit = (
             point.value / certificate.strictness,

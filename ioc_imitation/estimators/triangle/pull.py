@@ -82,5 +82,5 @@ class Pull:
 
 
 def strength(eps: float, pull: float, share: float) -> float:
-    """Return lambda for a misfit eps: the pull is worth a fixed share of it, as in minimising eps pull^share."""
+    """Return the lambda at which the pull is worth a share of eps, as in minimising eps pull^share."""
     return max(LEAST_PULL, share * eps / pull)
