@@ -15,7 +15,7 @@ CORE = [
     "cloudpickle>=3",
     "coal>=3",
     "cvxpy>=1.7",
-    "joblib>=1.4",
+    "joblib>=1.5",
     "matplotlib>=3.8",
     "meshcat==0.3.2",  # viewer/player.js drives this release's viewer
     "numba",

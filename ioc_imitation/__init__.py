@@ -41,6 +41,8 @@ _HOMES = {
     "Cloning": "baselines.policies",
     "Dagger": "baselines.policies",
     "Detours": "control.detours",
+    "learn_many": "learning.batch",
+    "learn_folder": "folders",
     "demo": "experiments.demo",
     "reproduce": "experiments.reproduction",
     "explain": "report",

@@ -127,6 +127,7 @@ def test_three_links_from_positions_carry_over_to_new_starts_and_a_heavier_link(
     shown = [positions_of(imitate(truth, rng.uniform(-1, 1, 3), goal), 3) for _ in range(3)]
     estimate = learn(arm, shown)
     assert estimate.cost.steps < 400
+    assert_allclose(diagonal(estimate.cost) / diagonal(estimate.cost)[0], diagonal(truth) / 8, rtol=0.01)
     estimate.cost.save(tmp_path / "cost.json")
     (tmp_path / "heavy.urdf").write_text(chain_urdf(3, last_mass=1.5))
     for body, options in [(arm, []), (arm, []), (heavy, ["--robot", tmp_path / "heavy.urdf"])]:

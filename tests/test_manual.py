@@ -34,7 +34,6 @@ def test_the_examples_run(page, tmp_path, monkeypatch):
 
 def test_links_between_pages_lead_somewhere():
     for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]:
-        for target in re.findall(
-            r"\]\(([^)#:]+)[^)]*\)", re.sub(r"```.*?```|`.*?`", "", page.read_text(), flags=re.DOTALL)
-        ):
+        prose = re.sub(r"```.*?```|`.*?`", "", page.read_text(), flags=re.DOTALL)
+        for target in re.findall(r"\]\((?!http)([^)#]+)[^)]*\)", prose):
             assert (page.parent / target).exists(), f"{page.name}: {target}"

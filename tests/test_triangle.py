@@ -82,10 +82,10 @@ def test_the_bound_holds_on_random_linear_systems(seed):
 
 @pytest.mark.parametrize("free_end", [False, True])
 def test_with_curvature_and_active_bounds_both_find_the_cost(free_end):
-    arm, truth = chain(2, effort=10.25), [8, 5, 0.6, 0.4, 0.05, 0.1]
+    arm, truth = chain(2, effort=10.36 if free_end else 10.7), [8, 5, 0.6, 0.4, 0.05, 0.1]
     cost, starts = reaching(arm, [0.3, -0.2], truth, 1.0), ([-0.3, 0.2], [0.7, -0.6])
     motions = [imitate(cost, start, None if free_end else [0.3, -0.2], steps=44) for start in starts]
-    assert max(np.abs(each.controls).max() for each in motions) == pytest.approx(10.25)
+    assert max(np.abs(each.controls).max() for each in motions) == pytest.approx(arm.effort_limits[0])
     task = Task(arm, tuple(Demonstration.from_motion(each, 2) for each in motions), free_end, 44, "rk4")
     program = program_for(task)
     distances = []

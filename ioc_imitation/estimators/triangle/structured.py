@@ -60,6 +60,10 @@ def solve_structured(
         return at.eps + weight * pull(at.point[:-1]) + price * at.point[-1]
 
     point = np.append(pull.plainest, [1.0, 0.0])
+    if not pull.roles.linear.any() and not program.admits(point[:-2]):
+        # Of a user's features, some may be concave. One that is convex by itself is the better start.
+        alone = (np.append(row + 1e-4 * pull.plainest, [0.1, 0.0]) for row in np.diag(pull.plainest))
+        point = next((each for each in alone if program.admits(each[:-2])), point)
     while (current := evaluate(point)) is None:
         point[-1] = max(4 * point[-1], 0.25)
         if point[-1] > 1e8:
