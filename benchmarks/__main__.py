@@ -15,7 +15,7 @@ from .measuring import ROOT, Row, data_folder, to_json
 from .tables import cell, with_section
 
 PARTS = ("targets", "scaling", "commands", "kinesthetic", "reading", "sum_of_squares", "feedback", "methods")
-PAGE = ROOT / "docs/benchmarks.md"
+PAGES = dict.fromkeys(PARTS, ROOT / "docs/benchmarks.md") | {"methods": ROOT / "docs/methods.md"}
 
 
 def hardware() -> Row:
@@ -56,7 +56,7 @@ def run_part(name: str, out: Path) -> tuple[str, bool]:
 def main() -> int:
     parser = argparse.ArgumentParser(prog="scripts/benchmark", description=__doc__)
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"{', '.join(PARTS)} (default: all)")
-    parser.add_argument("--write", action="store_true", help="also put each table in docs/benchmarks.md")
+    parser.add_argument("--write", action="store_true", help="also put each table in the docs")
     parser.add_argument(
         "--out",
         type=Path,
@@ -77,7 +77,7 @@ def main() -> int:
         text, whole = run_part(name, arguments.out)
         print(f"## {name}\n\n{text}\n", flush=True)
         if arguments.write:
-            write_text(PAGE, with_section(PAGE.read_text("utf-8"), name, text))
+            write_text(PAGES[name], with_section(PAGES[name].read_text("utf-8"), name, text))
         status |= not whole
     return status
 

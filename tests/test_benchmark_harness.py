@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from benchmarks import kinesthetic, scaling
-from benchmarks.__main__ import PAGE, PARTS
+from benchmarks.__main__ import PAGES, PARTS
 from benchmarks.measuring import command
 from benchmarks.tables import table, with_section
 
@@ -22,7 +22,7 @@ def test_a_failed_command_has_a_cause_and_no_time():
 
 @pytest.mark.parametrize("part", PARTS)
 def test_a_section_is_rewritten_in_place(part):
-    page = PAGE.read_text("utf-8")
+    page = PAGES[part].read_text("utf-8")
     once = with_section(page, part, r"\1 new")
     assert with_section(with_section(page, part, "older"), part, r"\1 new") == once
     assert once.count(r"\1 new") == 1 and once.count("<!--") == page.count("<!--")
