@@ -24,8 +24,11 @@ RANGE = 8.0
 
 
 def _spending(cost: Cost) -> Callable[["Mimic"], float]:
-    """Return J(T). A cost that keeps a motion's shape at any speed is indifferent to T, so of such a cost
-    only the terms on velocity and effort count, and in real time."""
+    """Return J(T).
+
+    A cost that keeps a motion's shape at any speed is indifferent to T. Of such a cost only the terms on
+    velocity and effort count, and in real time.
+    """
     if not any(each.timed_for for each in cost.features):
         return lambda mimic: mimic.total_cost
     led = {each.factors[0] for each in cost.features if len(each.factors) == 1 and not each.terminal}

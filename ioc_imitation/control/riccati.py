@@ -90,8 +90,7 @@ class Riccati:
         return result.swapaxes(0, 1), costates.swapaxes(0, 1)
 
     def covariances(self) -> np.ndarray:
-        """Return S_k, shape (D, N + 1, n_x, n_x): the cheapest detour through dx_k costs dx_k' S_k^-1 dx_k
-        / 2.
+        """Return S_k, shape (D, N + 1, n_x, n_x): a detour through dx_k costs dx_k' S_k^-1 dx_k / 2.
 
         S_k^-1 is the Hessian of v_k + rv_k, and S_(k+1) = (A + B K) S_k (A + B K)' + B Q_uu^-1 B'.
         """

@@ -20,9 +20,7 @@ def solve(
     tolerance: float = 1e-7,
     iterations: int = 80,
 ) -> Solution:
-    """Find a local optimum of each motion from a guess of shape (D, N + 1, n_z). Check `solved` on the
-    result.
-    """
+    """Find a local optimum of each motion from a guess (D, N + 1, n_z). Check the result's `solved`."""
     quick = newton(problem, guess, near, tolerance=tolerance, iterations=iterations)
     solved = quick.solved.copy()
     for constraint in problem.constraints:
@@ -61,9 +59,7 @@ def solve(
 
 
 def fit_controls(system: System, states: np.ndarray, rates: np.ndarray, times: np.ndarray) -> np.ndarray:
-    """Return the controls, within their limits, whose dx/dt comes nearest to `rates`; exact if f is
-    affine in u.
-    """
+    """Return the controls, within limits, whose dx/dt is nearest to `rates`, taking f as affine in u."""
     size = system.state_size
     rest = np.clip(0.0, system.lower[size:], system.upper[size:])
     points = np.concatenate([states, np.broadcast_to(rest, (*states.shape[:-1], len(rest)))], -1)

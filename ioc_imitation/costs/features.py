@@ -163,9 +163,7 @@ class Features:
     def terms(
         self, points: np.ndarray, phases: np.ndarray, durations: np.ndarray | None = None
     ) -> np.ndarray:
-        """Return phi_j at points of shape (..., n_z), as (..., J); by default in a motion of the cost's
-        own duration.
-        """
+        """Return phi_j at points (..., n_z), as (..., J); by default for the cost's own duration."""
         own = np.array(self._own_duration or 1.0)
         return self._values(points, _clock(phases, own if durations is None else durations))[0]
 

@@ -10,9 +10,7 @@ PHASES = np.linspace(0, 1, 101)
 
 
 def unit_weight(cost: Cost) -> float:
-    """Return what `terms` divides by: the weight on the first effort, or else the largest. Scale
-    changes no motion.
-    """
+    """Return what `terms` divides by: the weight on the first effort, or else the largest."""
     raw = _raw_terms(cost)
     efforts = [
         each["weight"]
@@ -23,8 +21,7 @@ def unit_weight(cost: Cost) -> float:
 
 
 def terms(cost: Cost) -> list[dict[str, Any]]:
-    """Return each term `weight (signal - reference)^2`, cross term, or other feature, as plain data in SI
-    units.
+    """Return each `weight (signal - reference)^2`, cross term or other feature, as data in SI units.
 
     `weight` is the mean over time; `weight_range` and `reference` hold the least and the most, and the
     first, last, least and most values.

@@ -40,8 +40,7 @@ def unlike(demonstrations: Sequence[Demonstration]) -> list[str]:
 def align(
     demonstrations: Sequence[Demonstration], modes: int = 4, stiffness: float = 0.3
 ) -> list[Demonstration]:
-    """Warp each clock smoothly, keeping its ends, so that the motions pass the same places at the same
-    phases.
+    """Warp each clock smoothly, keeping its ends, so that the motions pass places at the same phases.
 
     The phase of a common time s is s + sum_m a_m sin(m pi s) / (m pi), which rises while sum |a_m| < 1.
     The warps average to none, so the common timing is the demonstrations' own.

@@ -14,9 +14,7 @@ PAUSE = 0.3
 
 @dataclass(frozen=True, eq=False)
 class Cut:
-    """The samples `first` to `last` of a recording, which are one motion; from `earliest` to `latest`
-    it rests or moves.
-    """
+    """One motion, the samples `first` to `last`; the rests beside it reach to `earliest` and `latest`."""
 
     recording: Demonstration
     first: int
@@ -132,9 +130,7 @@ def _moves(recording: Demonstration) -> list[tuple[int, int]]:
 
 
 def _repeats(recording: Demonstration, moves: list[tuple[int, int]]) -> list[tuple[int, int]]:
-    """Return the first and the last move of each repeat: the shortest pattern that recurs, or else all
-    as one.
-    """
+    """Return the first and last move of each repeat of the shortest pattern that recurs, if one does."""
     shapes = np.array(
         [
             evenly(recording.time[first : last + 1], recording.positions[first : last + 1])

@@ -124,8 +124,7 @@ class Bilevel:
         return Problem.like(self.start, objective, points, free_end=self.free_end)
 
     def _prior(self, theta: np.ndarray, first: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Return its Hessian at theta and its centre: weights of one kind are alike, and each kind is as at
-        first.
+        """Return its Hessian and its centre: weights of one kind are alike, and each kind is as at first.
 
         Likeness has Student's tails, so that weights which are plainly unequal are let go.
         """
@@ -290,9 +289,7 @@ class _Model:
     def step(
         self, prior: np.ndarray, pull: np.ndarray, shaping: np.ndarray, reach: float
     ) -> tuple[np.ndarray, float]:
-        """Return the change of the unknowns, and its promised gain, with no shaping weight moved beyond
-        `reach`.
-        """
+        """Return the unknowns' change and its promised gain; no shaping weight moves beyond `reach`."""
         damping = 1e-12 * np.trace(self.information) / len(pull)
         for _ in range(60):
             step = -np.linalg.solve(

@@ -33,9 +33,7 @@ class DemoResult:
 
 
 def demo(out: PathLike = "demo", progress: Callable[[str], None] = quiet) -> DemoResult:
-    """Learn the cost of the paper's expert and imitate it. Write expert.csv, cost.json, mimic.csv and
-    scene.html.
-    """
+    """Learn and imitate the paper's expert. Write expert.csv, cost.json, mimic.csv and scene.html."""
     arm, folder = cast(Robot, BUILTIN_SYSTEMS["two-link"]()), Path(out)
     expert = arm_expert(arm, steps=100)
     estimate = learn(arm, Demonstration.from_motion(expert, 2, "expert.csv"), steps=100, progress=progress)

@@ -186,8 +186,7 @@ def fit(
 
 
 def find_rival(found: Fit) -> tuple[Rival, float] | None:
-    """Look from a cold start for a motion that is cheaper than a mimic and elsewhere. Return its distance
-    too.
+    """Look from a cold start for a cheaper motion than a mimic. Return it and how far away it lies.
 
     Two demonstrations are searched: the one imitated worst, and the first.
     """

@@ -45,18 +45,14 @@ def _criterion(found: Fit, misfits: np.ndarray, columns: slice, unknowns: int) -
 
 
 def score(found: Fit) -> float:
-    """Return the Bayesian information criterion of the re-solved error, with a noise level for each
-    kind of record.
-    """
+    """Return the Bayesian information criterion of the re-solved error, over each kind of record."""
     system, recorded = found.task.system, found.task.projection.samples.counts > 0
     misfits = pooled(found.refined.mean_squares, kinds(system, system.names), recorded)
     return _criterion(found, misfits + (CURVE_NEAR_ENOUGH / 2) ** 2, slice(None), found.features.size)
 
 
 def position_score(found: Fit) -> float:
-    """Return the criterion on positions alone, with the fitted ends among the unknowns: it compares
-    across systems.
-    """
+    """Return the criterion on positions alone, counting the fitted ends: it compares across systems."""
     system, scales = found.task.system, found.task.projection.expansion.scales
     unknowns = found.features.size + len(found.task.demonstrations) * system.state_size * (
         2 - found.task.free_end
@@ -99,9 +95,7 @@ def _close(found: Fit | None) -> bool:
 
 
 def _has_little_to_gain(found: Fit) -> bool:
-    """Tell whether the error is that of the model, or of demonstrations that differ, rather than of the
-    curve.
-    """
+    """Tell whether the model, or demonstrations that differ, explain the error, and not the curve."""
     projection = found.task.projection
     least = np.sqrt(np.mean(projection.position_errors(projection.mean_squares) ** 2))
     return found.error < 1.3 * least or len(found.task.demonstrations) > 2
@@ -150,9 +144,7 @@ class Search:
         return self.best is not None and explains(self.best)
 
     def climb(self, task: Task, families: list[Family], *, patience: int = 2) -> Fit | None:
-        """Fit families in order until one explains the motion or finer curves stop helping. Return
-        their best.
-        """
+        """Fit families until one explains the motion or finer curves stop helping. Return their best."""
         waiting, stalls = [] if self.done else list(families), 0
         own: Fit | None = None
         for family, found in self._attempts(task, waiting):
@@ -186,9 +178,7 @@ class Search:
         return own
 
     def _attempts(self, task: Task, families: list[Family]) -> Iterator[tuple[Family, Fit | None]]:
-        """Fit the families, which the caller may thin out between results. Any number of workers yields
-        the same.
-        """
+        """Fit the families, which the caller may thin out as it goes. Workers change no result."""
         attempt = partial(_attempt, task, self.solver)
         ahead: dict[Family, Fit | None] = {}
         while families:
@@ -211,9 +201,7 @@ class Search:
 def select(
     task: Task, family: str | None, effort: str | None, solver: str
 ) -> tuple[Fit, list[dict[str, object]]]:
-    """Return the fit of the chosen family, and a record of each that was tried. The user may have named
-    either.
-    """
+    """Return the chosen fit and a record of all tried. The user may have named family or effort."""
     robot = task.system if isinstance(task.system, Robot) else None
     if effort is not None and (effort not in EFFORTS or robot is None):
         raise InputError(
@@ -274,9 +262,7 @@ def _search_families(search: Search, task: Task, like: Family, constant: Fit | N
 
 
 def _search_efforts(search: Search, task: Task) -> None:
-    """Try torque first. People who guide a robot by hand do not minimise its torques, so acceleration
-    is tried too.
-    """
+    """Try torque, then acceleration: people who guide a robot by hand do not minimise its torques."""
     like, small = CONSTANT_FAMILY, task.system.position_count <= SMALL
     # What fits none of a few demonstrations will not fit them all, and torque is the dear one to try.
     few = replace(task, demonstrations=task.demonstrations[:2])

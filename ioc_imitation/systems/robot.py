@@ -158,9 +158,7 @@ class Robot(System):
         return Robot(**arguments)
 
     def driven_by(self, drive: str) -> "Robot":
-        """Return the same robot with another drive. It is built once, as its derivatives take time to
-        compile.
-        """
+        """Return the same robot with another drive. It is built once, as compiling takes time."""
         if drive not in self._drives:
             self._drives[drive] = self.replace(drive=drive, hand=self.hand)
             self._drives[drive]._drives = self._drives

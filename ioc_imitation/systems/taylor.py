@@ -101,9 +101,7 @@ class Expansion:
         return adjoints
 
     def stage_curvature(self, costates: np.ndarray, stage_gradients: np.ndarray) -> np.ndarray:
-        """Return C_i, such that the Hessian of costates . F + sum_i stage_gradients_i . z_i is
-        `pull_back(C)`.
-        """
+        """Return C: the Hessian of costates . F + sum_i stage_gradients_i . z_i is `pull_back(C)`."""
         direct = self.grid.stage_weights[..., None] * (costates / self.scales[: self._size])[:, :, None]
         direct += self.grid.step[..., None, None] * (
             self.grid.tableau.matrix.T @ stage_gradients[..., : self._size]

@@ -64,8 +64,7 @@ def cone_step(
 def _without_references(
     hessian: np.ndarray, gradient: np.ndarray, cuts: np.ndarray, linear: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Return x0 and T such that the best step is x0 + T y, with y far shorter where the reference is a
-    spline.
+    """Return x0 and T such that the best step is x0 + T y, with y far shorter for a spline.
 
     Only the cuts constrain the linear weights b. So b is its unconstrained best for the other unknowns,
     plus a combination of H_bb^-1 (each cut's part in b).

@@ -100,9 +100,7 @@ class Program:
         self._multipliers = np.zeros(lower.shape)
 
     def with_curvature(self, factor: float) -> "Program":
-        """Return the same program with the dynamics' curvature multiplied: by 0 for first order, by
-        more for a margin.
-        """
+        """Return it with the dynamics' curvature multiplied: by 0 for first order, by more for a margin."""
         result = copy.copy(self)
         result.plain = (self.plain[0], factor * self.plain[1])
         result.curvature = self.curvature if factor else None
@@ -126,8 +124,7 @@ class Program:
         return -inner(self.gradients, steps), np.ascontiguousarray(costates[:, 1:])
 
     def completion(self, linear: np.ndarray) -> np.ndarray:
-        """Return the matrix that replaces the linear weights by those that best make the demonstrations
-        stationary.
+        """Return the matrix that sets the linear weights so as best to make the demonstrations stationary.
 
         With passive joints many references do. The one is taken whose costates add the least curvature.
         """
@@ -184,9 +181,7 @@ class Program:
         return result / 2
 
     def certify(self, weights: np.ndarray, proximal: float = 0.0) -> Certificate | None:
-        """Return the best value functions, or None if the demonstrations are no strict minima to second
-        order.
-        """
+        """Return the best value functions, or None if the demonstrations are no strict minima."""
         hessian = self.hessian(weights) + proximal * self.proximity if proximal else self.hessian(weights)
         sweep = Riccati(self.jacobians, hessian, self.pinned)
         if not sweep.convex.all():
