@@ -90,9 +90,10 @@ def test_bilevel_recovers_the_known_weights(known):
 
 
 @pytest.mark.parametrize("rows", [range(0, 36, 5), (0, 3, 7, 12, 16, 22, 29, 35)])
-def test_bilevel_needs_only_eight_waypoints(known, rows):
+@pytest.mark.parametrize("method", ["bilevel", "triangle"])
+def test_eight_waypoints_are_enough(known, rows, method):
     sparse = [Demonstration(each.time[[*rows]], each.positions[[*rows]]) for each in known[1]]
-    cost = learn(known[0], sparse, method="bilevel", **KNOWN).cost
+    cost = learn(known[0], sparse, method=method, **KNOWN).cost
     assert_allclose([term["weight"] for term in terms(cost)], KNOWN_WEIGHTS, rtol=0.05)
 
 

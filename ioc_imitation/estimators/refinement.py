@@ -11,6 +11,7 @@ which makes a linear weight minus its reference, and a coupling a correlation.
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -82,6 +83,12 @@ class Bilevel:
         least_error: float = LEAST_ERROR,
     ) -> None:
         self.features, self.start, self.samples, self.free_end = features, start, samples, free_end
+        self._options: dict[str, Any] = {
+            "independent": independent,
+            "admissible": admissible,
+            "least_error": least_error,
+        }
+        self._each_noise = noise
         system, recorded = start.system, samples.counts > 0
         self.roles, self._groups = Roles.of(features), kinds(system, system.names)
         self._admissible = admissible
@@ -172,6 +179,24 @@ class Bilevel:
         np.einsum("dii->di", hessians)[:, count:] += self._end_precisions
         gradients[:, count:] += self._end_precisions * self._end_shifts(at)
         return _Model(tangents, hessians, gradients, count)
+
+    def descend(self, weights: np.ndarray, *, patient: bool = False) -> tuple["Bilevel", Refined]:
+        """Refine, and again from the result while that halves the error. Return the last problem too.
+
+        The ends are held near where a descent starts. From sparse samples the projection's velocities there
+        are a poor guess, and the optimal motions' are a better one.
+        """
+        problem, before, count = self, np.inf, self.start.system.position_count
+        for remaining in reversed(range(6)):
+            found = problem.refine(weights, iterations=50, patient=patient)
+            error = np.sqrt(found.mean_squares[:, :count].mean())
+            if error > before / 2 or error < LEAST_ERROR or not found.iterations or not remaining:
+                break
+            weights, before, at = found.weights, error, found.solution.expansion
+            problem = Bilevel(
+                self.features, at, self.samples, self._each_noise, free_end=self.free_end, **self._options
+            )
+        return problem, found
 
     def _first_solution(self, problem: Problem, patient: bool) -> Solution:
         on_a_bound = (np.minimum(*np.abs(problem.room(self.start.points))) < 1e-2)[:, 1:-1].any()

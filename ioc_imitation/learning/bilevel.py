@@ -12,34 +12,15 @@ from .classic import Found, best_cost
 from .features import FeatureChoice
 from .task import Task
 
-MOST_DESCENTS = 6
-
 
 def _descend(task: Task, features: Features, effort: float) -> tuple[Bilevel, Refined]:
-    """Descend, and again from the result while that halves the error.
-
-    The ends are held near where a descent starts. From sparse samples the projection's velocities there are
-    a poor guess, and the optimal motions' are a better one.
-    """
-    projection, at, size = task.projection, task.projection.expansion, task.system.position_count
+    projection, at = task.projection, task.projection.expansion
     curved = max(each.basis.size for each in features.members) > 2
     independent = max(len(task.demonstrations) - curved, 1e-3)
-    weights, before = neutral_weights(features, at, effort), np.inf
-    for _ in range(MOST_DESCENTS):
-        problem = Bilevel(
-            features,
-            at,
-            projection.samples,
-            projection.noise,
-            free_end=task.free_end,
-            independent=independent,
-        )
-        found = problem.refine(weights, iterations=50, patient=True)
-        error = np.sqrt(found.mean_squares[:, :size].mean())
-        if error > before / 2 or error < 1e-7 or not found.iterations:
-            break
-        weights, at, before = found.weights, found.solution.expansion, error
-    return problem, found
+    problem = Bilevel(
+        features, at, projection.samples, projection.noise, free_end=task.free_end, independent=independent
+    )
+    return problem.descend(neutral_weights(features, at, effort), patient=True)
 
 
 def _from_neutral(task: Task, features: Features) -> tuple[Bilevel, Refined]:

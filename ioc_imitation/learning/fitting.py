@@ -158,13 +158,11 @@ def fit(
             raise SolveError(
                 "The optimum of this family's best cost is far from the demonstrations. Try a richer family."
             )
-        found = Fit(
-            task,
-            family,
-            convex,
-            bilevel,
-            bilevel.refine(convex.weights, tolerance=ROUGH / (10 if len(task.demonstrations) >= MANY else 1)),
-        )
+        if projection.samples.counts.max() < at.grid.steps / 2:
+            found = Fit(task, family, convex, *bilevel.descend(convex.weights))
+        else:
+            tolerance = ROUGH / (10 if len(task.demonstrations) >= MANY else 1)
+            found = Fit(task, family, convex, bilevel, bilevel.refine(convex.weights, tolerance=tolerance))
     except SolveError:
         if not insist:
             raise
