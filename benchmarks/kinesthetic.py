@@ -8,8 +8,9 @@ from typing import Any, Self
 import numpy as np
 
 from ioc_imitation import Demonstration, Robot, imitate, learn, read_demonstration
-from ioc_imitation.baselines.interface import Prediction, optional, resample, rms_error, task_of
+from ioc_imitation.baselines.interface import Prediction, optional, rms_error, task_of
 from ioc_imitation.baselines.primitives import DMP, PHASES, ProMP, ShiftedMean
+from ioc_imitation.motions import resample
 from ioc_imitation.parallel import Workers
 
 from .measuring import Row, call, data_folder, timed

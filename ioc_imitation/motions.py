@@ -86,3 +86,8 @@ class Demonstration:
         positions, rest = motion.states[:, :position_count], motion.states[:, position_count:]
         controls = np.vstack([motion.controls, motion.controls[-1:]])
         return cls(motion.time, positions, rest if rest.size else None, controls, source=source, trim=False)
+
+
+def resample(time: np.ndarray, values: np.ndarray, clock: np.ndarray) -> np.ndarray:
+    """Return the columns of `values`, given at `time`, interpolated linearly at `clock`."""
+    return np.column_stack([np.interp(clock, time, column) for column in values.T])

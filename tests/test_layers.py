@@ -7,7 +7,7 @@ from pathlib import Path
 PACKAGE = Path(__file__).parents[1] / "ioc_imitation"
 LAYERS = [
     "errors",
-    "files motions parallel",
+    "files motions parallel process",
     "systems",
     "costs",
     "control",

@@ -8,7 +8,7 @@ from typing import Protocol, Self
 import numpy as np
 
 from ..errors import InputError
-from ..motions import Demonstration
+from ..motions import Demonstration, resample
 
 Prediction = tuple[np.ndarray, np.ndarray]
 """Times from zero, shape (n,), and positions, shape (n, p)."""
@@ -27,10 +27,6 @@ def task_of(demonstration: Demonstration) -> tuple[np.ndarray, np.ndarray, float
     parts = (demonstration.positions, demonstration.velocities)
     start, goal = np.hstack([part[[0, -1]] for part in parts if part is not None])
     return start, goal, demonstration.duration
-
-
-def resample(time: np.ndarray, values: np.ndarray, clock: np.ndarray) -> np.ndarray:
-    return np.column_stack([np.interp(clock, time, column) for column in values.T])
 
 
 def rms_error(prediction: Prediction, demonstration: Demonstration) -> float:

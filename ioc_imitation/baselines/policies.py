@@ -15,10 +15,10 @@ from ..control.solve import fit_controls
 from ..costs import Basis, Cost
 from ..demonstrations.projection import project
 from ..errors import InputError, SolveError
-from ..motions import Demonstration, Motion
+from ..motions import Demonstration, Motion, resample
 from ..systems import System
 from ..systems.integrators import Grid, advance
-from .interface import Prediction, optional, resample
+from .interface import Prediction, optional
 
 Expert = Callable[[Motion, np.ndarray], np.ndarray]
 """Given the learner's motion and its goal, the controls for its first N states, shape (N, n_u)."""

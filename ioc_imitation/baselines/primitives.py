@@ -11,8 +11,8 @@ from typing import Any, Self
 import numpy as np
 
 from ..errors import InputError
-from ..motions import Demonstration
-from .interface import Prediction, optional, resample
+from ..motions import Demonstration, resample
+from .interface import Prediction, optional
 
 PHASES = np.linspace(0, 1, 201)
 

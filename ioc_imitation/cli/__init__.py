@@ -5,13 +5,11 @@ libraries inside `run`, so that `--help` is quick.
 """
 
 import argparse
-import os
-import sys
 from collections.abc import Sequence
 from importlib import import_module
 
 from .. import __version__
-from ..errors import IocError
+from ..process import exit_status
 
 COMMANDS = ["demo", "learn", "batch", "imitate", "show", "inspect", "explain", "compare", "reproduce"]
 
@@ -33,13 +31,4 @@ def build_parser() -> argparse.ArgumentParser:
 def main(argv: Sequence[str] | None = None) -> int:
     """Run one command and return its exit status."""
     arguments = build_parser().parse_args(argv)
-    # The matrices are small: BLAS threads cost more to start and to wake than they save.
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    try:
-        arguments.run(arguments)
-    except IocError as error:
-        print(f"error: {error}", file=sys.stderr)
-        return error.exit_status
-    except KeyboardInterrupt:
-        return 130
-    return 0
+    return exit_status(lambda: arguments.run(arguments))

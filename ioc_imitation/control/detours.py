@@ -63,11 +63,6 @@ class Detours:
         return self._sweep.covariances()[0] * np.outer(scales, scales)
 
     @cached_property
-    def hand_positions(self) -> np.ndarray:
-        """Of a robot, in metres; shape (N + 1, 3)."""
-        return self._hand(self.solution.points[0])[0]
-
-    @cached_property
     def hand_covariances(self) -> np.ndarray:
         """J S_k J' for the hand's Jacobian J, in square metres for each unit of cost; shape (N + 1, 3, 3)."""
         slopes = self._hand(self.solution.points[0])[1][..., : self.problem.system.state_size]

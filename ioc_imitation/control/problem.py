@@ -12,7 +12,7 @@ import casadi as ca
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..motions import Motion
+from ..motions import Motion, resample
 from ..systems import System
 from ..systems.batched import Batched
 from ..systems.integrators import Grid
@@ -176,11 +176,8 @@ def points_of(motion: Motion, steps: int) -> np.ndarray:
     """Return a motion as the points z_k of so many equal steps, shape (N + 1, n_z)."""
     times = np.linspace(motion.time[0], motion.time[-1], steps + 1)
     middles = (motion.time[:-1] + motion.time[1:]) / 2
-    states = [np.interp(times, motion.time, column) for column in motion.states.T]
-    controls = [
-        np.interp(times + motion.duration / steps / 2, middles, column) for column in motion.controls.T
-    ]
-    return np.column_stack(states + controls)
+    states = resample(motion.time, motion.states, times)
+    return np.hstack([states, resample(middles, motion.controls, times + motion.duration / steps / 2)])
 
 
 def stationarity(

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..motions import Demonstration
+from ..motions import Demonstration, resample
 from .repeats import evenly
 
 PHASES = np.linspace(0, 1, 100)
@@ -52,7 +52,7 @@ def align(
     size = np.sqrt(np.mean(shapes**2)) * np.sqrt(shapes[0].size) + 1e-12
 
     def warped(shape: np.ndarray, amounts: np.ndarray) -> np.ndarray:
-        return np.column_stack([np.interp(PHASES + waves @ amounts, PHASES, column) for column in shape.T])
+        return resample(PHASES, shape, PHASES + waves @ amounts)
 
     def misfit(amounts: np.ndarray, shape: np.ndarray, mean: np.ndarray) -> np.ndarray:
         return np.append((warped(shape, amounts) - mean) / size, stiffness * amounts)

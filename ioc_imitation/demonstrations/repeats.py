@@ -5,7 +5,7 @@ from typing import cast
 
 import numpy as np
 
-from ..motions import Demonstration
+from ..motions import Demonstration, resample
 from .smoothing import white_noise
 
 PAUSE = 0.3
@@ -152,4 +152,4 @@ def _repeats(recording: Demonstration, moves: list[tuple[int, int]]) -> list[tup
 def evenly(time: np.ndarray, values: np.ndarray, count: int = 100) -> np.ndarray:
     """Return values at equal steps of phase."""
     clock = np.linspace(time[0], time[-1], count)
-    return np.column_stack([np.interp(clock, time, column) for column in values.T])
+    return resample(time, values, clock)

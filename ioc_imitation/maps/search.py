@@ -15,6 +15,7 @@ from scipy.sparse.csgraph import dijkstra
 from ..errors import InputError, SolveError
 from ..estimators.cone import Cone
 from ..estimators.planner import Plans
+from ..motions import resample
 from .cells import cell_numbers
 
 MOVES = np.array([(-1, -1), (-1, 0), (-1, 1), (0, -1), (0, 1), (1, -1), (1, 0), (1, 1)])
@@ -86,7 +87,7 @@ def drawn_route(name: str, points: ArrayLike, walls: np.ndarray) -> np.ndarray:
     if (corners[0] == corners[-1]).all():
         raise InputError(f"{name} ends where it starts. Draw it from one place to another.")
     reach = np.append(0, np.abs(np.diff(corners, axis=0)).max(1).cumsum())
-    route = np.column_stack([np.interp(np.arange(reach[-1] + 1), reach, axis) for axis in corners.T])
+    route = resample(reach, corners, np.arange(reach[-1] + 1))
     route = np.floor(route + 0.5).astype(int)
     cell_numbers(name, route, walls)
     return route

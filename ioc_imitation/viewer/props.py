@@ -8,6 +8,7 @@ import pinocchio as pin
 from numpy.typing import ArrayLike
 
 from ..errors import InputError
+from ..motions import resample
 from .shapes import Shape, at
 
 TUBE_PIECES = 240
@@ -85,7 +86,7 @@ class JointTube:
         along = np.nancumsum(lengths)
         even = np.linspace(0, along[-1], TUBE_PIECES)
         flat = np.hstack([centers, spreads.reshape(-1, 9)])
-        dense = np.column_stack([np.interp(even, along, column) for column in flat.T])
+        dense = resample(along, flat, even)
         return Tube(dense[:, :3], dense[:, 3:].reshape(-1, 3, 3), self.label)
 
 

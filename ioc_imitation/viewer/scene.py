@@ -13,7 +13,7 @@ import numpy as np
 from ..demonstrations.matching import STILL
 from ..errors import InputError
 from ..files import PathLike, write_text
-from ..motions import Demonstration, Motion
+from ..motions import Demonstration, Motion, resample
 from ..systems import Robot, System
 from .camera import outline, view_direction
 from .figures import Figure, ball_figure, robot_figure
@@ -174,7 +174,7 @@ def _play(
 
     def evenly(count: float) -> tuple[np.ndarray, np.ndarray]:
         clock = np.linspace(0, time[-1], int(count))
-        return clock, np.column_stack([np.interp(clock, time, column) for column in values.T])
+        return clock, resample(time, values, clock)
 
     count = min(max(KEYS_PER_SECOND * time[-1], 400), most)
     clock, smooth = evenly(count)
