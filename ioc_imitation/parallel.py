@@ -126,9 +126,7 @@ def _on_cluster(jobs: Sequence[Job], address: str) -> Iterator[Any]:
         waiting = {client.submit(_on_a_worker, cloudpickle.dumps(job), pure=False) for job in jobs}
         while waiting:
             try:
-                while not (done := {future for future in waiting if future.done()}):
-                    client.wait_for_workers(1, timeout=PATIENCE)
-                    time.sleep(0.05)
+                done = _next_done(client, waiting)
                 waiting -= done
                 outcomes = [pickle.loads(future.result(PATIENCE)) for future in done]
             except distributed.KilledWorker as error:
@@ -142,6 +140,18 @@ def _on_cluster(jobs: Sequence[Job], address: str) -> Iterator[Any]:
                 if isinstance(outcome, Exception):
                     raise outcome
                 yield outcome
+
+
+def _next_done(client: Any, futures: set[Any]) -> set[Any]:
+    """Wait for some to end. A job may end while there is no worker, as when it has killed the last one."""
+    staffed = time.monotonic()
+    while not (done := {future for future in futures if future.done()}):
+        if client.nthreads():
+            staffed = time.monotonic()
+        elif time.monotonic() - staffed > PATIENCE:
+            raise TimeoutError(f"it has had no worker for {PATIENCE:g} s")
+        time.sleep(0.05)
+    return done
 
 
 @contextmanager

@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 import psutil
 import pytest
-from distributed import Client, LocalCluster
+from distributed import Client, Future, LocalCluster
 
 from benchmarks.experts import random_arm, weight_error
 from ioc_imitation import Cost, Demonstration, InputError, SolveError, imitate, learn, parallel
@@ -220,12 +220,24 @@ def test_the_cluster_compares_the_same(cluster, reaches):
     assert [len(errors) for errors in same_on_the_cluster(cluster, work).values()] == [4, 4]
 
 
+def heard_late(done):
+    """The client may find the last worker gone before it hears what became of that worker's job."""
+    heard = []
+
+    def late(future):
+        heard.append(done(future))
+        return sum(heard) > 3
+
+    return late
+
+
 def test_a_job_that_fails_on_the_cluster_ends_in_an_error(cluster, monkeypatch):
     cluster.fill()
     workers = Workers(scheduler=cluster.address)
     with pytest.raises(ZeroDivisionError):
         workers.map(lambda number: 1 / number, [1, 0])
-    with pytest.raises(CrashError):
+    with monkeypatch.context() as patch, pytest.raises(CrashError):
+        patch.setattr(Future, "done", heard_late(Future.done))
         workers.map(lambda _: os.kill(os.getpid(), signal.SIGKILL), [0])
     assert [each.wait(60) for each in cluster.workers] == [-signal.SIGKILL] * 2
     monkeypatch.setattr(parallel, "PATIENCE", 1.0)
