@@ -71,7 +71,7 @@ class Comparison:
     def to_dict(self) -> dict[str, Any]:
         numbers = range(len(self.demonstrations))
         return {
-            "unit": self.system.units[0],
+            "unit": self.system.position_unit,
             "demonstrations": [each.source for each in self.demonstrations],
             "folds": self.folds,
             "methods": [
@@ -93,7 +93,7 @@ class Comparison:
         lines = [
             f"{count} demonstrations, each held out once in {len(self.folds)} folds and predicted from "
             "its start, goal and duration.",
-            f"Errors are of position, in {self.system.units[0] or 'its units'}.",
+            f"Errors are of position, in {self.system.position_unit or 'its units'}.",
             "",
             f"  {'method':{width}}  held out (RMS)     worst  fit (CPU s)  failures",
         ]

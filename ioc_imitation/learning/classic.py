@@ -125,7 +125,7 @@ class _Search:
         assert found.solution is not None
         errors = projection.position_errors(projection.samples.mean_squares(found.solution.expansion))
         square = float(np.mean(errors**2))
-        task.progress(f"  {name}: imitates to {square**0.5:.2g} {task.system.units[0]} RMS")
+        task.progress(f"  {name}: imitates to {square**0.5:.2g} {task.system.position_unit} RMS")
         self.tried.append({"family": name, "weights": features.size, "imitation_error": square**0.5})
         if best is not None:
             chance = self._samples ** ((best.features.size - features.size) / self._samples)

@@ -38,7 +38,7 @@ def fit_mixture(task: Task, features: FeatureChoice, solver: str) -> tuple[Fit, 
             except SolveError:
                 task.progress(f"  {label}: the demonstrations are no minima of it")
                 continue
-            task.progress(f"  {label}: imitates to {found.error:.2g} {task.system.units[0]} RMS")
+            task.progress(f"  {label}: imitates to {found.error:.2g} {task.system.position_unit} RMS")
             tried.append({"family": label, "weights": found.features.size, "imitation_error": found.error})
         scores = {name: position_score(each) for name, each in fits.items()}
         winner = min(scores, key=scores.__getitem__, default=None)

@@ -153,7 +153,7 @@ class Search:
             news = (
                 "no cost of this family fits"
                 if found is None
-                else f"imitates to {found.error:.2g} {task.system.units[0]}".strip() + " RMS"
+                else f"imitates to {found.error:.2g} {task.system.position_unit}".strip() + " RMS"
             )
             task.progress(f"  {label}: {news}")
             self.tried.append(

@@ -10,7 +10,7 @@ MOST_TERMS, MOST_DEMONSTRATIONS = 40, 15
 
 def summarise(cost: Cost) -> str:
     evidence, method = cost.evidence, cost.evidence["method"]
-    unit = " or ".join(dict.fromkeys(cost.system.units[: cost.system.position_count])) or "units"
+    unit = cost.system.position_unit or "units"
     lines = [f"The cost ({method.get('family', method['name'])}), a second and up to scale:", ""]
     every, undetermined = terms(cost), set(method.get("undetermined", ()))
     shown = (

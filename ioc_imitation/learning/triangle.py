@@ -164,7 +164,7 @@ def _remarks(found: Fit, evidence: dict[str, Any]) -> list[str]:
         )
     if evidence["rival_distance"] is not None:
         lines.append(
-            f"A cheaper motion lies {evidence['rival_distance']:.2g} {system.units[0]} away, "
+            f"A cheaper motion lies {evidence['rival_distance']:.2g} {system.position_unit} away, "
             "and no cost of this family that imitates as well excludes it. "
             "The mimic is a local optimum only."
         )

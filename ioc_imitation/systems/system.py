@@ -132,6 +132,11 @@ class System:
         driftless = ca.is_linear(self.rate, self.u) and ca.substitute(self.rate, self.u, 0 * self.u).is_zero()
         return ca.vertcat(self.x, self.u * (pace if driftless else 1))
 
+    @property
+    def position_unit(self) -> str:
+        """The unit of an error that pools all positions: "rad", or "m and rad" if they differ."""
+        return " and ".join(filter(None, dict.fromkeys(self.units[: self.position_count])))
+
     def unit(self, name: str) -> str:
         """Return the unit of a signal."""
         return self.units[self.names.index(name)]
