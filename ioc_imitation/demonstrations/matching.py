@@ -9,7 +9,7 @@ from ..errors import InputError
 from ..motions import Demonstration
 from ..systems import Robot, System
 from ..systems.chains import angle_names, needed_joints
-from ..systems.robot import LOCK_SLACK
+from ..systems.linkage import LOCK_SLACK
 
 STILL = 1e-3
 """A joint that stays within this many rad or m does not move."""

@@ -1,0 +1,115 @@
+"""Which joints of a URDF move freely, which follow them, and how far they may go."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import pinocchio as pin
+
+from ..errors import InputError
+from .urdf import build_model, parse
+
+LOCK_SLACK = 1.0
+"""Joints may rest past their stated limits, but a lock farther out than this is in the wrong unit."""
+
+
+def _stated_limits(model: pin.Model, name: str) -> np.ndarray:
+    """Return a joint's lowest and highest position, its speed and its effort; zeros in a URDF mean unset."""
+    joint = model.joints[model.getJointId(name)]
+    low, high = model.lowerPositionLimit[joint.idx_q], model.upperPositionLimit[joint.idx_q]
+    if joint.nq == 2 or low == high == 0:
+        low, high = -np.inf, np.inf
+    speed, effort = model.velocityLimit[joint.idx_v], model.effortLimit[joint.idx_v]
+    limits = np.array([low, high, *(each if each > 0 else np.inf for each in (speed, effort))])
+    return np.where(np.abs(limits) > 1e15, np.copysign(np.inf, limits), limits)
+
+
+class Linkage:
+    """A URDF's model without its locked joints, with the map q_model = coupling q + offset of mimic joints.
+
+    `joints`, `model`, `parents` and `mimics` are those of `Robot`.
+    """
+
+    def __init__(self, urdf: str, locked: Mapping[str, float]) -> None:
+        whole = build_model(urdf)
+        mimics = {
+            joint.attrib["name"]: (
+                tag.attrib["joint"],
+                float(tag.get("multiplier", 1)),
+                float(tag.get("offset", 0)),
+            )
+            for joint in parse(urdf).findall("joint")
+            if (tag := joint.find("mimic")) is not None and joint.get("type") != "fixed"
+        }
+        names = list(whole.names)[1:]
+        self.parents = {
+            name: whole.names[parent] if parent else ""
+            for name, parent in zip(names, list(whole.parents)[1:], strict=True)
+        }
+        self.mimics = {name: leader for name, (leader, _, _) in mimics.items()}
+        leaders = [name for name in names if name not in mimics]
+        for joint, position in locked.items():
+            if joint not in leaders:
+                raise InputError(f"There is no joint {joint!r} to lock. Choose from: {', '.join(leaders)}.")
+            low, high = _stated_limits(whole, joint)[:2]
+            if not (np.isfinite(position) and low - LOCK_SLACK <= position <= high + LOCK_SLACK):
+                raise InputError(
+                    f"{joint} cannot be locked at {position:g}. "
+                    f"Give a position from {low:g} to {high:g}, in rad or m."
+                )
+        self.joints = tuple(name for name in leaders if name not in locked)
+        if not self.joints:
+            raise InputError(
+                "The robot has no joint that moves. Give a URDF with a revolute or prismatic joint."
+            )
+        coupling, offset = np.zeros((len(names), len(self.joints))), np.zeros(len(names))
+        for row, name in enumerate(names):
+            leader, factor = name, 1.0
+            for _ in mimics:
+                if leader in mimics:
+                    leader, multiplier, shift = mimics[leader]
+                    offset[row], factor = offset[row] + factor * shift, factor * multiplier
+            if leader in self.joints:
+                coupling[row, self.joints.index(leader)] = factor
+            elif leader in locked:
+                offset[row] += factor * locked[leader]
+            else:
+                raise InputError(
+                    f"Joint {name!r} mimics {leader!r}, which is no free joint. Mend its <mimic> tag."
+                )
+        moves = coupling.any(axis=1)
+        still = [int(row) + 1 for row in np.flatnonzero(~moves)]
+        rest = pin.integrate(whole, pin.neutral(whole), offset)
+        self.model = pin.buildReducedModel(whole, still, rest) if still else whole
+        rows = [names.index(name) for name in list(self.model.names)[1:]]
+        self.coupling, self.offset = coupling[rows], offset[rows]
+        # A reduced model forgets these.
+        self.damping, self.friction = whole.damping[rows], whole.friction[rows]
+
+    def limits(self) -> tuple[np.ndarray, tuple[str, ...]]:
+        """Return the lowest and highest position, the speed and the effort of each of `joints`, and notes."""
+        notes: tuple[str, ...] = ()
+        limits = np.array([_stated_limits(self.model, name) for name in self.joints])
+        for name, row, offset in zip(list(self.model.names)[1:], self.coupling, self.offset, strict=True):
+            if name in self.mimics:
+                leader, stated = int(np.argmax(row != 0)), _stated_limits(self.model, name)
+                low, high = np.sort((stated[:2] - offset) / row[leader])
+                low, high = max(low, limits[leader, 0]), min(high, limits[leader, 1])
+                if low < high:
+                    limits[leader, :2] = low, high
+                else:  # as when a follower with the multiplier -1 was given its leader's limits
+                    notes += (
+                        f"The position limits of the mimic joint {name} allow no motion, and are ignored.",
+                    )
+                limits[leader, 2] = min(limits[leader, 2], stated[2] / abs(row[leader]))
+        return limits.T, notes
+
+    def farthest_link(self) -> str:
+        """Return the link behind the most free joints, and among those the farthest from its joint."""
+
+        def reach(frame: pin.Frame) -> tuple[int, float]:
+            chain = [self.model.names[joint] for joint in self.model.supports[frame.parentJoint]]
+            return sum(name in self.joints for name in chain), round(
+                float(np.linalg.norm(frame.placement.translation)), 9
+            )
+
+        return str(max((frame for frame in self.model.frames if frame.type == pin.BODY), key=reach).name)
