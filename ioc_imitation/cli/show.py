@@ -21,7 +21,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> None:
     from ..viewer import show
 
-    paths, output = list(dict.fromkeys(arguments.trajectories)), arguments.output
+    paths = list({os.path.realpath(path): path for path in arguments.trajectories}.values())
+    output = arguments.output
     if output is not None and Path(output).suffix.lower() not in (".html", ".htm", ""):
         raise InputError(f"The scene is a web page, and {output} is not named as one. Use -o scene.html.")
     system = load_system(arguments.robot, arguments)
@@ -32,8 +33,8 @@ def run(arguments: argparse.Namespace) -> None:
 def _labels(paths: Sequence[str]) -> list[str]:
     """Name motions by their files, with as little of the path as tells them apart."""
     files = [Path(os.path.abspath(path)) for path in paths]
-    common = os.path.commonpath([file.parent for file in files])
-    for labels in [file.stem for file in files], [str(file.relative_to(common)) for file in files]:
-        if len(set(labels)) == len(paths):
-            return labels
-    return list(paths)
+    labels, depth = [file.stem for file in files], 0
+    while len(set(labels)) < len(files) and depth < max(len(file.parts) for file in files):
+        depth += 1
+        labels = [os.path.join(*file.parts[1:][-depth:]) for file in files]
+    return labels

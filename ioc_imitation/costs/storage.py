@@ -11,6 +11,7 @@ from ..errors import InputError
 from ..files import PathLike, read_bytes, write_text
 from ..motions import Motion
 from ..systems import system_from_dict
+from ..systems.portable import attach_meshes, detach_meshes
 from .features import Feature
 
 FORMAT, VERSION = "ioc_imitation.cost", 1
@@ -22,6 +23,9 @@ def save(fields: dict[str, Any], path: PathLike) -> None:
     parts = np.split(
         fields["weights"], np.cumsum([feature.basis.size for feature in fields["features"]])[:-1]
     )
+    system, meshes = fields["system"].to_dict(), dict[str, str]()
+    if "urdf" in system:
+        system["urdf"], meshes = detach_meshes(system["urdf"])
     document = {
         "format": FORMAT,
         "version": VERSION,
@@ -31,11 +35,12 @@ def save(fields: dict[str, Any], path: PathLike) -> None:
         ],
         "scales": dict(fields["scales"]),
         "evidence": dict(fields["evidence"]),
-        "system": fields["system"].to_dict(),
+        "system": system,
         "demonstrations": [
             {"duration": motion.duration, "states": motion.states, "controls": motion.controls}
             for motion in fields["demonstrations"]
         ],
+        "meshes": meshes,
     }
 
     def line(value: Any) -> str:
@@ -82,7 +87,10 @@ def loading(path: PathLike) -> Iterator[dict[str, Any]]:
 
 
 def _fields(document: dict[str, Any]) -> dict[str, Any]:
-    system = system_from_dict(document["system"])
+    described = document["system"]
+    if meshes := document.get("meshes"):
+        described = described | {"urdf": attach_meshes(described["urdf"], meshes)}
+    system = system_from_dict(described)
     motions = []
     for entry in document["demonstrations"]:
         states, controls = np.array(entry["states"], float), np.array(entry["controls"], float)

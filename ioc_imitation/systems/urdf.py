@@ -7,7 +7,7 @@ import threading
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 from typing import IO
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
@@ -21,6 +21,7 @@ from .packages import Packages
 from .urdf_checks import link_of, validate
 
 MAX_BYTES = 20_000_000
+DYNAMICS_TAGS = ("inertial", "origin", "parent", "child", "axis", "limit", "dynamics")
 _MAX_DEPTH = 50
 _XACRO_TAGS = {f"xacro:{tag}" for tag in ("include", "macro", "property", "arg")}
 _STDERR_LOCK = threading.Lock()
@@ -74,8 +75,10 @@ def read_description(
         each.set("filename", packages.resolve(each.get("filename", "")))
     meshes = {mesh.attrib["filename"] for mesh in robot.findall("link/visual/geometry/mesh")}
     if absent := sorted(mesh for mesh in meshes if not (os.path.isabs(mesh) and os.path.isfile(mesh))):
+        # Notes go into cost.json, where a package's name belongs and a user's folder does not.
+        example = absent[0] if re.match(r"package://\w", absent[0]) else PureWindowsPath(absent[0]).name
         notes.append(
-            f"{len(absent)} of {len(meshes)} meshes were not found, such as {absent[0]}. Simple shapes "
+            f"{len(absent)} of {len(meshes)} meshes were not found, such as {example}. Simple shapes "
             "are drawn in their place; --package-path says where packages are."
         )
     ElementTree.indent(robot, " ")
@@ -119,11 +122,7 @@ def build_model(text: str) -> pin.Model:
     # A flaw in how the robot looks, or in a controller's settings, is no reason to refuse its dynamics.
     robot[:] = robot.findall("link") + robot.findall("joint")
     for each in robot:
-        each[:] = [
-            tag
-            for tag in each
-            if tag.tag in ("inertial", "origin", "parent", "child", "axis", "limit", "dynamics")
-        ]
+        each[:] = [tag for tag in each if tag.tag in DYNAMICS_TAGS]
         for tag in each.iter():
             for name, value in tag.items() if tag.tag not in ("link", "joint", "parent", "child") else ():
                 words = " ".join(value.split())

@@ -5,7 +5,7 @@ from xml.etree.ElementTree import Element
 
 import numpy as np
 
-from ..systems.geometry import UNREADABLE, load_mesh, numbers, origin
+from ..systems.geometry import UNREADABLE, numbers, origin, read_triangles
 from .shapes import Shape
 
 
@@ -35,7 +35,5 @@ def _geometry(tag: Element) -> Shape:
 
 def _mesh(tag: Element) -> Shape:
     """Load the triangles alone: a mesh's textures and colours would hide whose motion it shows."""
-    mesh = load_mesh(tag)
-    triangles = map(mesh.tri_indices, range(mesh.num_tris))
-    faces = np.array([(each[0], each[1], each[2]) for each in triangles])
-    return Shape("mesh", 1.0, vertices=np.array(mesh.vertices()), faces=faces)
+    vertices, faces = read_triangles(tag)
+    return Shape("mesh", 1.0, vertices=vertices, faces=faces)
