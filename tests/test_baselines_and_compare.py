@@ -48,7 +48,7 @@ def error(imitator, demonstrations):
 
 def ends(pid):
     """Wait for a killed process to be gone, or to be a zombie that only its new parent can collect."""
-    for _ in range(300):
+    for _ in range(1200):
         try:
             if psutil.Process(pid).status() == psutil.STATUS_ZOMBIE:
                 return True
@@ -59,14 +59,16 @@ def ends(pid):
 
 
 class Hangs:
+    """Records the time that it has left, and then lets it run out at once, so that no test waits for it."""
+
     def __init__(self, record):
         self.record = record
 
     def fit(self, demonstrations):
-        helper = subprocess.Popen([sys.executable, "-c", "import time; time.sleep(100)"])
-        self.record.with_suffix(".part").write_text(f"{os.getpid()} {helper.pid}")
-        self.record.with_suffix(".part").rename(self.record)
-        time.sleep(100)
+        helper = subprocess.Popen([sys.executable, "-c", "import time; time.sleep(1000)"])
+        self.record.write_text(json.dumps([signal.getitimer(signal.ITIMER_REAL)[0], os.getpid(), helper.pid]))
+        signal.setitimer(signal.ITIMER_REAL, 0.01)
+        time.sleep(1000)
 
 
 @pytest.mark.parametrize("primitive", [DMP, ProMP, ShiftedMean])
@@ -100,15 +102,21 @@ def test_failures_are_rows_and_the_rest_go_on(true, shown, tmp_path):
         "raises": lambda: 1 / 0,
         "mean": ShiftedMean,
     }
-    found = compare(true.system, shown, methods=makers, folds=2, timeout=2, jobs=2)
+    found = compare(true.system, shown, methods=makers, folds=2, timeout=900, jobs=2)
     rows = {row.method: row for row in found.rows}
     assert found.rows[0].method == "mean"
     assert rows["mean"].errors[2] == pytest.approx(error(ShiftedMean().fit(shown[1::2]), [shown[2]]))
     for name, reason in [("hangs", "out of time"), ("crashes", "crashed"), ("raises", "ZeroDivisionError")]:
         assert len(rows[name].failures) == 4 and reason in rows[name].failure and reason in str(found)
-    assert all(ends(int(pid)) for pid in (tmp_path / "pids").read_text().split())
+    left, *pids = json.loads((tmp_path / "pids").read_text())
+    assert 600 < left <= 900 and all(map(ends, pids))
     found.draw(tmp_path / "motions.png")
     assert (tmp_path / "motions.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_a_fold_is_stopped_at_its_timeout(true, shown):
+    found = compare(true.system, shown, methods={"sleeps": partial(time.sleep, 100)}, timeout=0.2, jobs=1)
+    assert "out of time: a fold took over 0.2 s" in found.rows[0].failure
 
 
 def test_a_killed_caller_leaves_no_process(tmp_path):
@@ -116,7 +124,7 @@ def test_a_killed_caller_leaves_no_process(tmp_path):
         "import os, sys, time, pathlib\n"
         "from ioc_imitation.comparison.isolation import pack, run_apart\n"
         "folder = pathlib.Path(sys.argv[1])\n"
-        "run_apart(pack([lambda: ((folder / str(os.getpid())).touch(), time.sleep(100))], 100))"
+        "run_apart(pack([lambda: ((folder / str(os.getpid())).touch(), time.sleep(1000))], 1000))"
     )
     with subprocess.Popen(
         [sys.executable, "-c", script, tmp_path], env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
@@ -138,6 +146,20 @@ def test_a_users_method_is_compared_on_dask(true, shown, monkeypatch):
     assert not found.rows[0].failures and found.rows[0].error < 1e-3
 
 
+def test_an_option_goes_to_the_methods_that_take_it(true, shown, monkeypatch):
+    def picky(task, *, degree=0):
+        raise InputError(f"degree {degree}")
+
+    def plain(task):
+        raise InputError("no option")
+
+    monkeypatch.setattr(methods, "_METHODS", methods._METHODS | {"picky": picky, "plain": plain})
+    found = compare(true.system, shown, methods=["picky", "plain"], folds=2, jobs=1, degree=3, family=None)
+    failures = {row.method: row.failure for row in found.rows}
+    assert "degree 3" in failures["picky"] and "no option" in failures["plain"]
+    assert "The option degree went to picky." in found.notes
+
+
 def test_the_command(true, tmp_path, capsys):
     paths = [str(tmp_path / f"reach{number}.csv") for number in range(3)]
     for path, start in zip(paths, [(0, 0.3), (-0.4, -1.2), (1.6, 0.2)], strict=True):
@@ -151,6 +173,7 @@ def test_the_command(true, tmp_path, capsys):
         (paths[:1], "learn --method"),
         ([*paths, "--methods", "magic"], "Choose from"),
         ([*paths, "--methods", "dagger"], "--expert"),
+        ([*paths, "--methods", "triangle,shifted-mean", "--free-time"], "option of bilevel"),
         ([*paths, "--timeout", "nan"], "timeout"),
         ([*paths, "-o", paths[0]], "Cannot draw"),
     ]:

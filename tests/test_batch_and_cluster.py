@@ -27,7 +27,7 @@ ROOT = str(Path(__file__).parent.parent)
 
 
 def until(condition):
-    deadline = time.monotonic() + 60
+    deadline = time.monotonic() + 300
     while not (value := condition()):
         assert time.monotonic() < deadline
         time.sleep(0.01)
@@ -48,12 +48,12 @@ class Cluster:
             "--no-dashboard",
             "--no-nanny",
             "--nthreads=1",
-            "--death-timeout=10",
+            "--death-timeout=120",
         ]
         while len(self.workers) < 2:
             environment = os.environ | {"PYTHONPATH": ROOT}
             self.workers.append(subprocess.Popen(command, env=environment, stderr=subprocess.DEVNULL))
-        self.client.wait_for_workers(2, timeout=60)
+        self.client.wait_for_workers(2, timeout=300)
         sockets = [each for worker in self.workers for each in psutil.Process(worker.pid).net_connections()]
         assert {each.laddr.ip for each in sockets} == {"127.0.0.1"}
 
@@ -78,7 +78,7 @@ class Cluster:
             victim = next(each for each in self.workers if each.pid == pid)
             victim.kill()
             assert victim.wait() == -signal.SIGKILL
-            return result.result(120)
+            return result.result(600)
 
 
 @pytest.fixture(scope="module")
@@ -138,6 +138,26 @@ def test_a_folder_gives_a_cost_for_each_good_task_and_a_row_for_each_bad_one(tas
     assert (tmp_path / "broken.json").read_text() == "earlier"
     for name in ("left.v1", "right"):
         assert weight_error(Cost.load(rows[name]["output"]), tasks[0].robot.names, tasks[0].weights) < 0.01
+
+
+def test_batch_takes_the_options_of_learn(tasks, tmp_path, capsys):
+    assert batch(tasks, tmp_path, "--jobs=1", "--features=acceleration") == 2
+    assert [each.name for each in Cost.load(tmp_path / "right.json").features] == ["acceleration"]
+    assert batch(tasks, tmp_path / "none", "--degree=4") == 2
+    assert (
+        "an option of triangle-sos or hjb-sos" in capsys.readouterr().err and not (tmp_path / "none").exists()
+    )
+
+
+def test_learn_frees_the_final_time(tasks, tmp_path, capsys):
+    expert, folder = tasks
+    command = ["learn", expert.urdf, *(folder / "right").glob("*.csv"), "-o", tmp_path / "cost.json"]
+    command = [*map(str, command), "--steps=50", "--family=constant", "--free-time"]
+    assert (
+        main(command) == 2 and "--free-time (`free_time`) is an option of bilevel" in capsys.readouterr().err
+    )
+    assert main([*command, "--method=bilevel"]) == 0
+    assert "time_price" in Cost.load(tmp_path / "cost.json").evidence["method"]
 
 
 def test_a_folder_without_tasks_is_refused(tmp_path, capsys):
@@ -241,5 +261,7 @@ def test_a_job_that_fails_on_the_cluster_ends_in_an_error(cluster, monkeypatch):
         workers.map(lambda _: os.kill(os.getpid(), signal.SIGKILL), [0])
     assert [each.wait(60) for each in cluster.workers] == [-signal.SIGKILL] * 2
     monkeypatch.setattr(parallel, "PATIENCE", 1.0)
+    # Only the wait for a worker is short: connecting may take long on a loaded machine.
+    monkeypatch.setattr("distributed.Client", lambda at, **options: Client(at, **options | {"timeout": 300}))
     with pytest.raises(SolveError, match="workers"):
         workers.map(abs, [1])

@@ -15,8 +15,6 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("folder", metavar="FOLDER", help="each sub-folder NAME holds one task's recordings")
     parser.add_argument("--out", required=True, metavar="DIR", help="where each NAME.json is written")
     add_json_option(parser)
-    parser.add_argument("--method", default="triangle", help="as for learn (default: triangle)")
-    parser.add_argument("--family", help="as for learn (default: chosen for each task from its data)")
     add_learning_options(parser)
     add_robot_options(parser)
     add_recording_options(parser)
@@ -25,8 +23,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> None:
     from ..folders import learn_folder
 
-    system = load_system(arguments.robot, arguments)
-    options = {"method": arguments.method, "family": arguments.family} | learning_options(arguments)
+    options, system = learning_options(arguments), load_system(arguments.robot, arguments)
     outcomes = learn_folder(
         system,
         arguments.folder,

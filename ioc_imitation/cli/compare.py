@@ -34,7 +34,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         help="seconds for a method on one fold (default: 120)",
     )
     add("--expert", metavar="cost.json", help="a cost for DAgger to ask, which adds it to the table")
-    add_learning_options(parser)
+    add_learning_options(parser, one_method=False)
     add_robot_options(parser)
     add_recording_options(parser)
 

@@ -6,38 +6,21 @@ from typing import Any
 from .options import add_recording_options, add_robot_options, load_system, read_recordings
 from .terminal import add_json_option, check_output, progress, report
 
-
-def add_learning_options(parser: argparse.ArgumentParser) -> None:
-    """Add the options that every method shares; `learning_options` reads them back."""
-    add = parser.add_argument_group("learning").add_argument
-    add("--free-end", action="store_true", help="also learn a terminal cost, so that imitate needs no goal")
-    add("--align", action="store_true", help="warp hand-guided repeats onto one timing first")
-    add("--steps", type=int, metavar="N", help="time steps (default: chosen from the data)")
-    add("--integrator", choices=["rk4", "euler", "radau"], help="default: rk4, or radau for stiff dynamics")
-    add("--jobs", type=int, metavar="N", help="processes for independent fits (default: one a core)")
-    add("--scheduler", metavar="ADDRESS", help="run independent fits on this Dask scheduler")
+_SHARED = ("free_end", "align", "steps", "integrator", "jobs", "scheduler")
+_OF_METHODS = ("family", "features", "solver", "degree", "regularization", "time_dependent", "free_time")
 
 
-def learning_options(arguments: argparse.Namespace) -> dict[str, Any]:
-    return {
-        name: getattr(arguments, name)
-        for name in ("free_end", "align", "steps", "integrator", "jobs", "scheduler")
-    }
-
-
-def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "robot", metavar="ROBOT", help="a URDF or xacro file, or two-link, ocp1, ocp2 or ocp3"
-    )
-    parser.add_argument("recordings", nargs="+", metavar="RECORDING", help="tables, bags or arrays")
-    parser.add_argument("-o", "--output", metavar="cost.json", required=True)
-    add_json_option(parser)
-    add = parser.add_argument_group("method").add_argument
-    add(
-        "--method",
-        default="triangle",
-        help="triangle (default), triangle-sos, hjb-sos, bilevel, inverse-lqr, max-margin or apprenticeship",
-    )
+def add_learning_options(parser: argparse.ArgumentParser, *, one_method: bool = True) -> None:
+    """Add the options of `learn`, `batch` and `compare`; `learning_options` reads them back."""
+    about = None if one_method else "Each goes to the methods that take it."
+    add = parser.add_argument_group("method", about).add_argument
+    if one_method:
+        add(
+            "--method",
+            default="triangle",
+            help="triangle (default), triangle-sos, hjb-sos, bilevel, inverse-lqr, max-margin or "
+            "apprenticeship",
+        )
     add("--family", help="constant, line, coupled, spline, spline:K, ... (default: chosen from the data)")
     add(
         "--minimise",
@@ -50,6 +33,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
         help="fit a mixture of torque, acceleration, jerk, torque-change, work, hand-jerk and NAME=FORMULA",
     )
     add(
+        "--free-time",
+        action="store_true",
+        default=None,
+        help="for bilevel: the expert also chose each duration, so learn a price of time too",
+    )
+    add(
         "--solver",
         help="structured (default) or conic, the slow reference; for the -sos methods, clarabel or qics",
     )
@@ -60,6 +49,33 @@ def configure(parser: argparse.ArgumentParser) -> None:
         action=argparse.BooleanOptionalAction,
         help="whether those polynomials depend on time",
     )
+    add = parser.add_argument_group("learning").add_argument
+    add("--free-end", action="store_true", help="also learn a terminal cost, so that imitate needs no goal")
+    add("--align", action="store_true", help="warp hand-guided repeats onto one timing first")
+    add("--steps", type=int, metavar="N", help="time steps (default: chosen from the data)")
+    add("--integrator", choices=["rk4", "euler", "radau"], help="default: rk4, or radau for stiff dynamics")
+    add("--jobs", type=int, metavar="N", help="processes for independent fits (default: one a core)")
+    add("--scheduler", metavar="ADDRESS", help="run independent fits on this Dask scheduler")
+
+
+def learning_options(arguments: argparse.Namespace) -> dict[str, Any]:
+    """Return the keywords of `learn`. An option that the one method lacks is refused before any work."""
+    from ..learning.options import check_options
+
+    own = {name: getattr(arguments, name) for name in _OF_METHODS} | {"effort": arguments.minimise}
+    if "method" in arguments:
+        check_options([arguments.method], own)
+        own["method"] = arguments.method
+    return own | {name: getattr(arguments, name) for name in _SHARED}
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "robot", metavar="ROBOT", help="a URDF or xacro file, or two-link, ocp1, ocp2 or ocp3"
+    )
+    parser.add_argument("recordings", nargs="+", metavar="RECORDING", help="tables, bags or arrays")
+    parser.add_argument("-o", "--output", metavar="cost.json", required=True)
+    add_json_option(parser)
     add_learning_options(parser)
     add_robot_options(parser)
     add_recording_options(parser)
@@ -69,13 +85,7 @@ def run(arguments: argparse.Namespace) -> None:
     from ..learning import learn
 
     check_output(arguments.output, [arguments.robot, *arguments.recordings])
-    system = load_system(arguments.robot, arguments)
-    own = ("method", "family", "features", "solver", "degree", "regularization", "time_dependent")
-    options = (
-        {name: getattr(arguments, name) for name in own}
-        | {"effort": arguments.minimise}
-        | learning_options(arguments)
-    )
+    options, system = learning_options(arguments), load_system(arguments.robot, arguments)
     estimate = learn(
         system, read_recordings(arguments.recordings, system, arguments), progress=progress, **options
     )

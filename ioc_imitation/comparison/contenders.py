@@ -14,6 +14,7 @@ from ..control import imitate
 from ..errors import InputError
 from ..learning import learn
 from ..learning.methods import Method, find_method, method_names, register_method
+from ..learning.options import takes
 from ..motions import Demonstration
 from ..systems import System
 
@@ -67,11 +68,13 @@ def contender(
     align: bool = False,
     steps: int | None = None,
     integrator: str | None = None,
+    **options: Any,
 ) -> Maker:
-    """Return what makes the named imitator. It can be sent to another process."""
+    """Return what makes the named imitator, with the `options` that it takes. It can be pickled."""
     grid: dict[str, Any] = {"steps": steps, "integrator": integrator}
     if name in method_names():
-        return partial(ByCost, system, name, find_method(name), free_end=free_end, align=align, **grid)
+        own = {option: value for option, value in options.items() if takes(name, option)}
+        return partial(ByCost, system, name, find_method(name), free_end=free_end, align=align, **grid, **own)
     if name in _PRIMITIVES:
         return _PRIMITIVES[name]
     if name == "cloning":

@@ -7,12 +7,15 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
 from ..baselines.interface import rms_error, task_of
 from ..baselines.policies import Expert
 from ..errors import InputError, IocError
+from ..learning.methods import method_names
+from ..learning.options import check_options, takes
 from ..learning.preparation import prepare
 from ..learning.task import quiet
 from ..motions import Demonstration, Motion
@@ -39,6 +42,7 @@ def compare(
     jobs: int | None = None,
     scheduler: str | None = None,
     progress: Callable[[str], None] = quiet,
+    **options: Any,
 ) -> Comparison:
     """Cross-validate methods. One that fails, crashes or runs out of time is a row that says so.
 
@@ -48,6 +52,7 @@ def compare(
         timeout: the seconds that one fold may take. A process that times out or crashes tries no more.
         expert: whom DAgger asks.
         jobs, scheduler: how many local processes may fit at once, or the address of a Dask scheduler.
+        options: the methods' own, as for `learn`. Each goes to the named methods that take it.
     """
     if folds < 2 or not 0 < timeout <= 1e6:
         raise InputError("Give two folds or more, and a timeout from above 0 to a million seconds.")
@@ -67,11 +72,20 @@ def compare(
     if methods is None:
         methods, missing = default_names(expert)
         notes += [f"Install the `baselines` extra to add: {', '.join(missing)}."] * bool(missing)
+    learners: list[str] = []
     if not isinstance(methods, Mapping):
         make = partial(
             contender, expert=expert, free_end=free_end, align=align, steps=steps, integrator=integrator
         )
-        methods = {name: make(name, system) for name in ([methods] if isinstance(methods, str) else methods)}
+        names = [methods] if isinstance(methods, str) else methods
+        methods = {name: make(name, system, **options) for name in names}
+        learners = [name for name in methods if name in method_names()]
+    check_options(learners, options)
+    notes += [
+        f"The option {option} went to {', '.join(name for name in learners if takes(name, option))}."
+        for option, value in options.items()
+        if value is not None
+    ]
     if not methods:
         raise InputError("No method was named. Name one or more.")
     groups = [list(range(first, len(prepared), folds)) for first in range(min(folds, len(prepared)))]
