@@ -117,7 +117,8 @@ def test_a_limit_holds_and_binds(cost, kind, order):
         return np.abs(np.diff(series, order, axis=0)).max() / mimic.time[1] ** order
 
     duration = 0.6 if kind == "effort" else 1.5  # quick enough that the peak is not the weight at rest
-    limit = (0.9 if kind == "effort" else 0.7) * peak(imitate(cost, duration=duration))
+    # The jerk peaks at the jump from rest, far above what it is on the way.
+    limit = {"effort": 0.9, "jerk": 0.3}.get(kind, 0.7) * peak(imitate(cost, duration=duration))
     mimic = imitate(cost, duration=duration, limits=[Limits(**{kind: limit}), Limits(**{kind: 2 * limit})])
     assert 0.9 * limit < peak(mimic) <= 1.001 * limit
     assert mimic.findings.prices[0].cost > 0

@@ -97,7 +97,10 @@ def test_an_arm_at_its_limits_agrees_with_a_plain_casadi_transcription():
     reached = step.map(steps)(x0=x[:, :-1], u=u)
     opti.minimize(ca.sum2(reached["qf"]))
     opti.subject_to([reached["xf"] == x[:, 1:], x[:, 0] == mimic.states[0], x[:, -1] == mimic.states[-1]])
-    opti.subject_to([opti.bounded(-9, ca.vec(u), 9), opti.bounded(-2, ca.vec(x[2:, :]), 2)])
+    # The bounds on speed at the nodes lie a little inside the limit where the speed bulges between two.
+    slowest, fastest = (bound[0, 1:-1, 2:4].ravel() for bound in (mimic.problem.lower, mimic.problem.upper))
+    assert np.abs([slowest, fastest]) == pytest.approx(2, rel=0.03)
+    opti.subject_to([opti.bounded(-9, ca.vec(u), 9), opti.bounded(slowest, ca.vec(x[2:, 1:-1]), fastest)])
     opti.solver("ipopt", {"print_time": False}, {"print_level": 0, "sb": "yes", "tol": 1e-10})
     assert_allclose(mimic.states, opti.solve().value(x).T, atol=1e-5)
 

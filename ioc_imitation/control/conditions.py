@@ -10,6 +10,9 @@ from ..systems.taylor import Expansion
 from .between import points_at, tangents_at
 from .problem import Constraint, Problem
 
+FEASIBLE = 1e-6
+"""The violation that is put down to rounding, in a condition's own units."""
+
 
 @dataclass(frozen=True, eq=False)
 class Rows:

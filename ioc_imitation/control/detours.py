@@ -5,24 +5,35 @@ is the Hessian of v + rv, the triangle's detour cost. The states with dx' S^-1 d
 that is narrow where the expert cares. Ends and active limits stay as they are.
 """
 
+import warnings
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 import casadi as ca
 import numpy as np
+import pinocchio as pin
 from numpy.typing import ArrayLike
 
 from ..errors import InputError, SolveError
 from ..systems import Robot, System
 from ..systems.batched import Batched
 from .between import locate, points_at, tangents_at
+from .collision.solids import finite
+from .conditions import Condition, Timed, Within
 from .newton import second_order
-from .problem import Problem, Solution
+from .problem import Problem, Solution, stationarity
 from .riccati import Riccati
 
 if TYPE_CHECKING:
     from .imitation import Mimic
+
+GRAZE = 2e-3
+"""A detour may pass a limit by this share of a coordinate's spread, or of the limit, and still be trusted."""
+
+CURVED = 0.05
+"""Nor is it trusted if the terms beyond second order change its cost by more than this share."""
 
 
 def hand_position(system: System) -> ca.SX:
@@ -32,19 +43,65 @@ def hand_position(system: System) -> ca.SX:
     return system.frame_placement(system.x[: system.position_count], system.hand)[1]
 
 
+def hand_miss(system: System, target: np.ndarray) -> ca.SX:
+    """Return a column that is zero where the hand is at x, y, z, and perhaps roll, pitch and yaw."""
+    gap = hand_position(system) - target[:3]
+    if len(target) == 3:
+        return gap
+    robot = cast(Robot, system)
+    rotation = robot.frame_placement(robot.x[: robot.position_count], robot.hand)[0]
+    # Three numbers for three freedoms, 2 sin(angle / 2) axis: more would contradict each other to first
+    # order. Unlike sin(angle) axis, it does not vanish again at half a turn.
+    turn = rotation @ pin.rpy.rpyToMatrix(target[3:]).T
+    return ca.vertcat(gap, 2 * ca.inv_skew(turn) / ca.sqrt(ca.fmax(1 + ca.trace(turn), 1e-12)))
+
+
+def hand_miss_function(system: System, target: np.ndarray) -> Batched:
+    """Return `hand_miss` and its Jacobian as a function of the positions."""
+    miss, positions = hand_miss(system, target), system.x[: system.position_count]
+    return Batched([positions], [miss, ca.jacobian(miss, positions)], [1])
+
+
+@dataclass(frozen=True)
+class Prediction:
+    """What a via-point would add to the total cost, and the reason to `doubt` that, if there is one."""
+
+    cost: float
+    doubt: str = ""
+
+
+@dataclass(frozen=True, eq=False)
+class _Detour:
+    """The change of the scaled motion and of its costates, under a `force` at a share of one step."""
+
+    step: np.ndarray
+    costates: np.ndarray
+    force: np.ndarray
+    steps: np.ndarray
+    shares: np.ndarray
+
+
 @dataclass(frozen=True, eq=False)
 class Detours:
     """The detour tube of one solved motion, on the steps and states of the cost's own system.
 
     For an extra cost c, the tube at step k is the ellipsoid with the matrix 2 c S_k.
+
+    Attributes:
+        constrained: whether more than its bounds shapes the motion, such as a via-point or an obstacle.
     """
 
     problem: Problem
     solution: Solution
+    constrained: bool = False
 
     @classmethod
     def of(cls, mimic: "Mimic") -> "Detours":
-        return cls(mimic.problem, mimic.solution)
+        at, solution = mimic.solution.expansion, mimic.solution
+        gradient = mimic.problem.objective.gradient(at)
+        # The bounds' multipliers alone leave the motion stationary unless something else pushes on it.
+        pushed = stationarity(at, gradient, solution.costates, solution.multipliers)[0] > 1e-4
+        return cls(mimic.problem, solution, bool(pushed or mimic.demands.waypoints))
 
     @property
     def time(self) -> np.ndarray:
@@ -69,16 +126,73 @@ class Detours:
         return slopes @ self.covariances @ slopes.mT
 
     def via_cost(self, time: float, positions: ArrayLike) -> float:
-        """Predict what passing these positions (or this whole state) at a time adds to the total cost."""
-        target = np.ravel(np.asarray(positions, float))
-        self.problem.system.full_state(target, "via-point")
-        point = self._point(time)
-        return self._cost(time, target - point[: len(target)], np.eye(len(target), len(point)))
+        """Predict what passing these positions (or this whole state) at a time adds to the total cost.
+
+        Warns where the prediction cannot be trusted; `predict` returns the reason instead.
+        """
+        return _with_warning(self.predict(time, positions))
 
     def hand_via_cost(self, time: float, position: ArrayLike) -> float:
-        """Predict the same for a point in the world that the hand is to pass."""
-        hand, slopes = self._hand(self._point(time))
-        return self._cost(time, np.asarray(position, float) - hand, slopes)
+        """Predict the same for the hand's passing x, y, z in the world, and perhaps roll, pitch and yaw."""
+        return _with_warning(self.predict(time, position, hand=True))
+
+    def predict(
+        self, time: float, target: ArrayLike, *, hand: bool = False, others: Sequence[Condition] = ()
+    ) -> Prediction:
+        """Predict the cost of a via-point, and check the detour that this assumes.
+
+        Args:
+            others: conditions that the detour is to keep, beside the problem's own.
+        """
+        system, at, point = self.problem.system, self.solution.expansion, self._point(time)
+        target = (
+            finite(target, 6 if np.size(target) > 3 else 3, "hand's target") if hand else np.ravel(target)
+        )
+        if not hand:
+            system.full_state(target, "via-point")
+        size, (steps, shares) = system.position_count if hand else len(target), locate(at, np.array([time]))
+        # The motion's response to a push on each of these coordinates at that time gives their own S.
+        rows = tangents_at(at, steps, shares)[0, :size]
+        pushes = np.zeros((*at.points.shape, size))
+        pushes[0, steps[0]] = -rows.T
+        responses, costates = self._sweep.solve(pushes)
+        compliance = rows @ responses[0, steps[0]]
+        gap = _cheapest_gap(system, point[:size], compliance, target) if hand else target - point[:size]
+        if gap is None:
+            return Prediction(np.inf, "no pose near the motion puts the hand there")
+        force = np.linalg.lstsq(compliance, gap, rcond=1e-12)[0]
+        if not np.allclose(compliance @ force, gap, atol=1e-6):
+            return Prediction(np.inf, "the motion is held there by an end or a limit")
+        cost = float(gap @ force / 2)
+        detour = _Detour(responses @ force, costates[:, 1:] @ force, force, steps, shares)
+        return Prediction(cost, self._doubt(cost, detour, others))
+
+    def _doubt(self, cost: float, detour: _Detour, others: Sequence[Condition]) -> str:
+        """Try the model's own detour on the true dynamics and cost, which takes no solve."""
+        problem, solution, at = self.problem, self.solution, self.solution.expansion
+        if self.constrained:
+            return "the motion has other constraints, of which the tube knows nothing"
+        trial = problem.expand(at.points + detour.step * at.scales)
+        conditions = [Within(problem), *map(Timed, problem.constraints), *others]
+        if any(each.violation(trial) > GRAZE for each in conditions):
+            return "the detour runs into a limit"
+        held, before = self._sweep.pinned & (problem.lower != problem.upper), solution.multipliers
+        pushes = before + self._sweep.penalty * detour.step
+        if (held & (before * pushes < 0)).any():
+            return "the detour leaves a limit that held the motion"
+        # The Lagrangian along the detour, with its multipliers, is its cost to one order more.
+        passed, planned = (points_at(each, detour.steps, detour.shares)[0] for each in (trial, at))
+        linear = tangents_at(at, detour.steps, detour.shares)[0] @ detour.step[0, detour.steps[0]]
+        with np.errstate(all="ignore"):
+            closer = (
+                (problem.objective.value(trial) - solution.values)[0]
+                + ((solution.costates + detour.costates) * (trial.defects - at.defects)).sum()
+                - detour.force @ (passed - planned - linear)[: len(detour.force)]
+            )
+        rounding = 1e-9 * abs(solution.values[0])
+        if not abs(closer - cost) <= CURVED * cost + rounding:
+            return "the detour is too large for a second-order model"
+        return ""
 
     @cached_property
     def _sweep(self) -> Riccati:
@@ -101,13 +215,33 @@ class Detours:
         at = self.solution.expansion
         return points_at(at, *locate(at, np.array([time])))[0]
 
-    def _cost(self, time: float, gap: np.ndarray, slopes: np.ndarray) -> float:
-        """Return gap' (E H^-1 E')^-1 gap / 2, for the rows E of a function of z at that time."""
-        at = self.solution.expansion
-        steps, shares = locate(at, np.array([time]))
-        rows = slopes @ tangents_at(at, steps, shares)[0]
-        pushes = np.zeros((*at.points.shape, len(rows)))
-        pushes[0, steps[0]] = -rows.T
-        compliance = rows @ self._sweep.solve(pushes)[0][0, steps[0]]
-        force = np.linalg.lstsq(compliance, gap, rcond=1e-12)[0]
-        return float(gap @ force / 2) if np.allclose(compliance @ force, gap, atol=1e-6) else np.inf
+
+def _with_warning(prediction: Prediction) -> float:
+    if prediction.doubt:
+        warnings.warn(f"This predicted cost is not to be trusted: {prediction.doubt}.", stacklevel=3)
+    return prediction.cost
+
+
+def _cheapest_gap(
+    system: System, positions: np.ndarray, compliance: np.ndarray, target: np.ndarray
+) -> np.ndarray | None:
+    """Return the dq that puts the hand at a target with the least dq' S^-1 dq, on the true kinematics.
+
+    The hand's Jacobian alone will not do: the joints that are cheapest to move go far, and round a curve.
+    With dq = S^(1/2) y, the least |y|^2 is found under an ever stiffer penalty on the miss.
+    """
+    from scipy.optimize import least_squares
+
+    function, identity = hand_miss_function(system, target), np.eye(len(positions))
+    variances, axes = np.linalg.eigh(compliance)
+    root, sizes = axes * np.sqrt(np.maximum(variances, 0) / np.abs(variances).max()), 0 * positions
+    for pull in (0.3, 0.03, 3e-3, 1e-4):
+        sizes = least_squares(
+            lambda y, pull: np.append(function(positions + root @ y)[0], pull * y),
+            sizes,
+            lambda y, pull: np.vstack([function(positions + root @ y)[1] @ root, pull * identity]),
+            method="lm",
+            args=(pull,),
+            max_nfev=60,
+        ).x
+    return root @ sizes if np.abs(function(positions + root @ sizes)[0]).max() < 2e-4 else None

@@ -17,7 +17,8 @@ from ..errors import SolveError
 if TYPE_CHECKING:
     from .imitation import Mimic
 
-Planner = Callable[[np.ndarray, Any, float], "Mimic"]
+Planner = Callable[[np.ndarray, Any, float, int | None], "Mimic"]
+"""Of (start, end, duration, steps); without steps it takes as many as it needs."""
 
 RANGE = 8.0
 """The search spans this factor either way from the cost's duration."""
@@ -40,21 +41,26 @@ def _spending(cost: Cost) -> Callable[["Mimic"], float]:
 
 
 def best_duration(cost: Cost, start: np.ndarray, end: Any, plan: Planner) -> float:
-    """Return the nearest locally cheapest duration of the task that `plan(start, end, duration)` solves."""
+    """Return the nearest locally cheapest duration of the task that `plan` solves."""
     from scipy.optimize import minimize_scalar
 
     spent, slopes = _spending(cost), []
     for motion in cost.demonstrations[:5]:
         task = (motion.states[0], None if cost.goal is None else motion.states[-1])
-        shorter, longer = (spent(plan(*task, motion.duration * factor)) for factor in (0.999, 1.001))
-        slopes.append((longer - shorter) / (0.002 * motion.duration))
+        shorter = plan(*task, 0.999 * motion.duration, None)
+        longer = plan(*task, 1.001 * motion.duration, len(shorter.controls))
+        slopes.append((spent(longer) - spent(shorter)) / (0.002 * motion.duration))
     price = -float(np.mean(slopes or [0.0]))
 
-    def total(duration: float) -> float:
+    needed: dict[float, int] = {}
+
+    def total(duration: float, steps: int | None = None) -> float:
         try:
-            return spent(plan(start, end, duration)) + price * duration
+            mimic = plan(start, end, duration, steps)
         except SolveError:
             return np.inf
+        needed[duration] = len(mimic.controls)
+        return spent(mimic) + price * duration
 
     durations = cost.duration * np.geomspace(1 / RANGE, RANGE, 19)
     place = len(durations) // 2
@@ -73,9 +79,12 @@ def best_duration(cost: Cost, start: np.ndarray, end: Any, plan: Planner) -> flo
             f"as the motion gets {'longer' if place else 'shorter'}, or the goal is out of reach. "
             "Give a duration."
         )
-    ceiling = totals[place] + 1e3 * abs(totals[place]) + 1
-    bounds, options = (durations[place - 1], durations[place + 1]), {"xatol": 1e-4 * durations[place]}
+    # J jumps where the number of steps changes, so the rest of the search keeps one.
+    ceiling, steps = totals[place] + 1e3 * abs(totals[place]) + 1, needed[durations[place]]
+    # Towards the shortest duration that the limits allow, the search can only bisect.
+    precision = 1e-3 if np.isfinite(totals[place - 1]) else 2e-2
+    bounds, options = (durations[place - 1], durations[place + 1]), {"xatol": precision * durations[place]}
     found = minimize_scalar(
-        lambda t: min(total(t), ceiling), bounds=bounds, method="bounded", options=options
+        lambda t: min(total(t, steps), ceiling), bounds=bounds, method="bounded", options=options
     )
     return float(found.x if found.fun <= totals[place] else durations[place])

@@ -13,19 +13,26 @@ from ..costs.features import WeightedFeatures
 from ..errors import InputError, SolveError
 from ..motions import Motion
 from ..systems import Robot, System, TerminalSet
-from ..systems.integrators import MAX_STEPS, STEP_TOLERANCE, Grid
+from ..systems.integrators import MAX_STEPS, Grid
 from .collision.body import Body
+from .collision.escapes import shifted
 from .demands import Demands, Limits
 from .demands.findings import Findings, TooCoarse, extrapolation
 from .demands.meeting import Meeting
+from .demands.pace import refuse_haste
 from .demands.specification import CLEARANCE, Via, within_limits
+from .demands.surroundings import refuse_collisions
 from .drives import by_efforts, effort_limits
 from .duration import best_duration
+from .newton import newton
 from .problem import Constraint, Problem, Solution, points_of
 from .solve import solve, straight_guess
 
 Requirement = Callable[[Problem], Problem]
 """Something more that a motion must do. It returns the problem with tighter bounds or more constraints."""
+
+LONGEST_STEP = 2.5
+"""In steps of the cost's own."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -136,12 +143,13 @@ def imitate(
     )  # fmt: skip
     demands, last = _hand_targets(cost, demands, first, own_goal if goal is None else goal)
     end = _ending(system, last)
+    refuse_collisions(demands, first, end if hand_goal is None else None)
     if duration == "free":
 
-        def attempt(begin: np.ndarray, finish: Any, seconds: float) -> Mimic:
+        def attempt(begin: np.ndarray, finish: Any, seconds: float, fixed: int | None) -> Mimic:
             # The demonstrations, which set the price of time, had none of these demands.
             own = demands if begin is first else None
-            return plan(cost, begin, finish, seconds, steps, requirements, own, torques=False)
+            return plan(cost, begin, finish, seconds, fixed or steps, requirements, own, torques=False)
 
         seconds = best_duration(cost, first, end, attempt)
     else:
@@ -171,7 +179,8 @@ def plan(
     Without `torques`, the optimum of a chain of integrators is returned as it is, which suffices to price it.
     """
     grid, solution = Grid(np.array([duration]), steps or cost.steps, cost.integrator), None
-    demands = demands or Demands()
+    grid, demands = grid if steps else _first_grid(cost, grid), demands or Demands()
+    most = steps or min(MAX_STEPS, 16 * grid.steps)
     if any((each.time or 0) >= duration for each in demands.waypoints):
         raise SolveError(
             f"A motion of {duration:.3g} s ends before its last via-point. Give a longer duration."
@@ -179,28 +188,40 @@ def plan(
     # A cost that was learned between fixed ends says nothing of where to end, and would wander off.
     choose_end = cost.goal is None or not cost.demonstrations
     while True:
-        problem = pose(cost, grid, start, end)
-        for requirement in requirements:
-            problem = requirement(problem)
-        if solution is not None and solution.solved[0]:
-            solution = solve(problem, points_of(solution.expansion.motion(0), grid.steps)[None])
-        else:
-            solution = _solve_task(cost, problem, start, end)
-        if not solution.solved[0]:
-            raise SolveError(
-                f"No motion of {duration:.3g} s was found: {solution.failure}. The goal may be out of reach; "
-                "try a longer duration, or a start and a goal nearer to those demonstrated."
-            )
         try:
-            return _mimic(
-                cost, Meeting(demands, problem, solution, choose_end=choose_end), demands, torques=torques
-            )
+            # The search for a duration keeps off the very shortest, where solvers are slow to give up.
+            refuse_haste(cost.system, demands, start, end, grid, ramp=1 if torques else 3)
+            problem = pose(cost, grid, start, end)
+            for requirement in requirements:
+                problem = requirement(problem)
+            if solution is not None and solution.solved[0]:
+                solution = solve(problem, points_of(solution.expansion.motion(0), grid.steps)[None])
+            else:
+                solution = _solve_task(cost, problem, start, end)
+            if not solution.solved[0]:
+                raise SolveError(
+                    f"No motion of {duration:.3g} s was found: {solution.failure}. The goal may be out of "
+                    "reach; try a longer duration, or a start and a goal nearer to those demonstrated."
+                )
+            # A motion that is only priced on given steps must stay on them, or its price would jump.
+            met = Meeting(demands, problem, solution, choose_end=choose_end, exact=torques or not steps)
+            return _mimic(cost, met, demands, torques=torques)
         except TooCoarse as failure:
-            if steps is not None or 2 * grid.steps > min(MAX_STEPS, 16 * cost.steps):
+            if 2 * grid.steps > most:
                 raise SolveError(
                     f"With {grid.steps} steps {failure}. Use more steps or a longer duration."
                 ) from None
         grid = replace(grid, steps=2 * grid.steps)
+
+
+def _first_grid(cost: Cost, grid: Grid) -> Grid:
+    """Add steps to a slow motion. Gravity does not slow down with it, and long steps diverge."""
+    if cost.integrator == "euler" or cost.system.is_linear:
+        return grid
+    longest = LONGEST_STEP * cost.duration / cost.steps
+    while grid.step[0, 0] > longest and 2 * grid.steps <= MAX_STEPS:
+        grid = replace(grid, steps=2 * grid.steps)
+    return grid
 
 
 def _paced(cost: Cost, state: np.ndarray | None, duration: float | str | None) -> Any:
@@ -273,22 +294,35 @@ def _solve_task(
             own = pose(cost, grid, guess[0, 0, :size], None if goal is None else guess[0, -1, :size])
             cost.memory.update(key=key, solution=solve(own, guess))
         near = cost.memory["solution"]
-        found = solve(problem, near.expansion, near) if near.solved[0] else solve(problem, guess)
+        if near.solved[0] and (found := newton(problem, near.expansion, near)).solved[0]:
+            if not any(each.violation(found.expansion)[0] > 1e-9 for each in problem.constraints):
+                return found
+            found = solve(problem, found.expansion, found)
+        else:
+            found = solve(problem, _bent(problem, near.points if near.solved[0] else guess))
         if found.solved[0]:
             return found
     return solve(problem, straight_guess(system, grid, start[None], (start if goal is None else goal)[None]))
 
 
+def _bent(problem: Problem, points: np.ndarray) -> np.ndarray:
+    """Move a guess smoothly onto the problem's ends, if every joint is driven. IPOPT is slow to do that."""
+    system, count = problem.system, problem.system.position_count
+    if not isinstance(system, Robot) or system.actuated != system.joints:
+        return points
+    gaps = (np.clip(points, problem.lower, problem.upper) - points)[0, [0, -1], :count]
+    phase = np.linspace(0, 1, problem.grid.steps + 1)[:, None]
+    shift = gaps[0] + (gaps[1] - gaps[0]) * phase**2 * (3 - 2 * phase)
+    return shifted(problem, points, shift).points
+
+
 def _mimic(cost: Cost, met: Meeting, demands: Demands, *, torques: bool) -> Mimic:
     problem, solution, limits = met.problem, met.solution, demands.limits
-    error = np.nan_to_num(np.abs(solution.expansion.integration_errors), nan=np.inf).max()
-    if problem.grid.integrator != "euler" and error > STEP_TOLERANCE:
-        raise TooCoarse(
-            f"the motion does not obey the dynamics: one step is off by {error:.1%} of a state's spread"
-        )
     moved, followed = problem, solution
-    if torques:
-        moved, followed = by_efforts(problem, solution, limits.follow if limits else lambda same: same)
+    if torques and limits:
+        moved, followed = by_efforts(problem, solution, limits.follow, rounded=limits.on_jerk)
+    elif torques:
+        moved, followed = by_efforts(problem, solution)
     if limits and followed is not solution:
         followed = limits.smoothed(moved, followed)
     grid, at, size = problem.grid, followed.expansion, moved.system.state_size

@@ -1,8 +1,7 @@
 """Sequential quadratic programming for one motion under `Condition`s.
 
-Each quadratic program is solved through its dual, which is as small as the set of rows that might be
-active: one Riccati sweep gives the motion's response to each of them. Like Newton's method, and unlike a
-barrier, it stays in the basin that it starts in, and it takes rows that are redundant or that come and go.
+Each quadratic program is solved through its `dual`. Like Newton's method, and unlike a barrier, it stays in
+the basin that it starts in, and it takes rows that are redundant or that come and go.
 """
 
 from collections.abc import Sequence
@@ -12,19 +11,12 @@ import numpy as np
 
 from ..systems.taylor import Expansion
 from .bounds import BoundedStep, solve_bounded
-from .conditions import Condition, Rows, Within
+from .conditions import FEASIBLE, Condition, Rows, Within
+from .dual import row_multipliers
 from .problem import Problem, Solution, stationarity
-
-FEASIBLE = 1e-6
-"""The violation that is put down to rounding, in a condition's own units."""
 
 LONGEST_STEP = 3.0
 """In spreads of the states."""
-
-MOST_ACTIVE = 2000
-
-RIDGE = 1e-9
-"""Added to the unit diagonal of the dual program, whose rows may be redundant."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,7 +57,8 @@ def sequential(
                 if each.smooth and own.any():
                     each.bend(at, own, hessian)
                     held += [Rows(part.values[own > 0], part.slopes[own > 0])] * each.stagewise
-            found, damping = _convex_step(problem, at, hessian, gradient, rows, held, pins, damping)
+            likely = np.concatenate(shares) if shares else None
+            found, damping = _convex_step(problem, at, hessian, gradient, rows, held, pins, damping, likely)
             if found is None:
                 failure = "no motion within the limits meets the constraints"
                 break
@@ -105,6 +98,7 @@ def _convex_step(
     held: list[Rows],
     pins: np.ndarray,
     damping: float,
+    likely: np.ndarray | None,
 ) -> tuple[_Step | None, float]:
     """Make the model convex, and solve it for as much of the violations as a step can make good."""
     if not (np.isfinite(hessian).all() and np.isfinite(rows.values).all()):
@@ -128,7 +122,7 @@ def _convex_step(
         defects = mended * at.defects
         free = solve_bounded(at.jacobian, damped, gradient, defects, room, pins, loose.sweep)
         wanted = Rows(rows.values - (1 - mended) * np.minimum(rows.values, 0), rows.slopes)
-        multipliers = _multipliers(free, wanted)
+        multipliers = row_multipliers(free, wanted, likely)
         if multipliers is None:
             continue
         pushed = gradient + rows.force(multipliers, gradient.shape)
@@ -147,60 +141,6 @@ def _squared(
     square, width, hessian = (rows.slopes.T @ weighted).tocoo(), hessian.shape[-1], hessian.copy()
     hessian.reshape(-1, width)[square.row, square.col % width] += square.data
     return hessian, gradient + (np.maximum(rows.values, 0) @ weighted).reshape(gradient.shape)
-
-
-def _multipliers(free: BoundedStep, rows: Rows) -> np.ndarray | None:
-    """Return the rows' multipliers, or None if no step meets them all.
-
-    With M = E H^-1 E' for the rows E, they minimise m' M m / 2 + m . (values + E free) over m >= 0.
-    """
-    unaided = rows.values + rows.slopes @ free.step.ravel()
-    slack, multipliers = unaided, np.zeros(len(unaided))
-    chosen = np.flatnonzero(np.abs(rows.values) < 10 * FEASIBLE)[:MOST_ACTIVE]
-    for attempt in range(60):
-        broken = np.setdiff1d(np.flatnonzero(slack < -FEASIBLE / 100), chosen)
-        if not len(broken) and (attempt or not len(chosen)):
-            return multipliers if slack.min(initial=0.0) > -10 * FEASIBLE else None
-        worst = broken[np.argsort(slack[broken])]
-        chosen = np.concatenate([chosen, worst[:: len(worst) // 120 + 1]])
-        if len(chosen) > MOST_ACTIVE or len(chosen) * free.step.size > 5e7:
-            return None
-        slopes = rows.slopes[chosen]
-        responses = free.sweep.solve(-slopes.T.toarray().reshape(*free.step.shape, -1))[0]
-        matrix = slopes @ responses.reshape(-1, len(chosen))
-        norms = np.sqrt(np.abs(matrix.diagonal()) + 1 / free.sweep.penalty[0, 0, 0])
-        try:
-            sizes = _nonnegative((matrix + matrix.T) / 2, unaided[chosen], norms)
-        except (np.linalg.LinAlgError, RuntimeError, ValueError):
-            return None
-        change = responses @ sizes
-        slack, multipliers = unaided + rows.slopes @ change.ravel(), np.zeros(len(unaided))
-        multipliers[chosen] = sizes
-        # A row that only the give of the pinned ends can meet is not met.
-        if slack[chosen].min() < -1e-4 or np.abs(change[free.sweep.pinned]).max() > 1e-3:
-            return None
-        chosen = chosen[(sizes > 0) | (slack[chosen] < 1e-4)]
-    return None
-
-
-def _nonnegative(matrix: np.ndarray, slack: np.ndarray, norms: np.ndarray) -> np.ndarray:
-    """Minimise m' M m / 2 + m . slack over m >= 0.
-
-    The ridge leaves each row violated in proportion to its multiplier, which is large where many rows are
-    active one after another. Centring the ridge on the last solution takes that bias out.
-    """
-    from scipy.linalg import cholesky, solve_triangular
-    from scipy.optimize import nnls
-
-    root = cholesky(matrix / np.outer(norms, norms) + RIDGE * np.eye(len(slack)))
-    sizes = np.zeros(len(slack))
-    for _ in range(4):
-        centre, target = sizes, solve_triangular(root, RIDGE * sizes - slack / norms, trans="T")
-        sizes = nnls(root, target, maxiter=20 * len(slack))[0]
-        # A large bias is that of rows that no step can meet.
-        if not FEASIBLE / 10 < (RIDGE * norms * (sizes - centre)).max() < 0.1:
-            break
-    return sizes / norms
 
 
 def _line_search(
@@ -272,7 +212,8 @@ def _corrected(
     ]
     rows = Rows.joined(parts)
     rows = Rows(np.concatenate(reached) - left * np.minimum(rows.values, 0), rows.slopes)
-    multipliers = _multipliers(replace(found.primal, step=response(np.zeros(step.shape))), rows)
+    free = replace(found.primal, step=response(np.zeros(step.shape)))
+    multipliers = row_multipliers(free, rows, found.multipliers)
     if multipliers is None:
         return trial
     return problem.expand(trial.points + response(rows.force(multipliers, step.shape)) * problem.scales)

@@ -106,6 +106,12 @@ class Body:
         found = {links_of(pairs.members[pair]): place for place, pair in zip(places, which, strict=True)}
         return {links: place * at.grid.step[0, 0] for links, place in found.items() if self._counts(links)}
 
+    def collisions_in(self, poses: np.ndarray, allowed: Collection[Links] = ()) -> set[Links]:
+        """Return the pairs of links that collide in any of some poses."""
+        pairs = self.pairs(allowed)
+        touching = np.flatnonzero((pairs.table(poses, TOUCH, TOUCH) <= 0).any(0)) if len(pairs) else ()
+        return set(filter(self._counts, (links_of(pairs.members[pair]) for pair in touching)))
+
     def _counts(self, links: Links) -> bool:
         if links not in self._counted:
             share = self._touching(links, self.random_poses).mean()

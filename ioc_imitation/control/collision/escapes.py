@@ -10,6 +10,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from ...systems.taylor import Expansion
+from ..overshoot import state_limits
 from ..problem import Problem
 from ..solve import fit_controls
 from .avoidance import Apart
@@ -36,7 +37,7 @@ def escape(
     for _ in range(8):
         depths = (apart.clearances - apart.pairs.table(path, apart.clearances)).max(1)
         if (depths <= 0).all():
-            return _shifted(problem, at, shift)
+            return shifted(problem, at.points, shift)
         first = int(np.argmax(depths > 0))
         last = first + int(np.argmax(np.append(depths[first:], 0) <= 0)) - 1
         ends = fixed[fixed < places[first]].max(), fixed[fixed >= places[first]].min()
@@ -70,7 +71,7 @@ def _candidates(
     change = _plateau(nodes, corners)[..., None] * amounts[:, None]
     change = np.concatenate([change, np.gradient(change, at.grid.times[0, nodes], axis=1)], -1)
     states = at.points[0, nodes, : 2 * count] + np.pad(shift[nodes], ((0, 0), (0, count))) + change
-    excess = states - np.clip(states, problem.lower[0, 1, : 2 * count], problem.upper[0, 1, : 2 * count])
+    excess = states - np.clip(states, *state_limits(problem)[:, : 2 * count])
     order = np.argsort(((change**2 + 100 * excess**2) / at.scales[: 2 * count] ** 2).sum((1, 2)))
     return corners[order], amounts[order]
 
@@ -111,16 +112,16 @@ def _first_clear(
     return None
 
 
-def _shifted(problem: Problem, at: Expansion, shift: np.ndarray) -> Expansion:
+def shifted(problem: Problem, points: np.ndarray, shift: np.ndarray) -> Expansion:
     """Move the positions, and with them their derivatives and the controls."""
-    system, times = at.system, at.grid.times[0]
+    system, times = problem.system, problem.grid.times[0]
     levels = [shift]
     while len(levels) * system.position_count < system.state_size:
         levels.append(np.gradient(levels[-1], times, axis=0))
-    states = at.points[0, :, : system.state_size]
+    states = points[0, :, : system.state_size]
     before, after = (
         fit_controls(system, each, np.gradient(each, times, axis=0), times)
         for each in (states, states + np.hstack(levels))
     )
-    points = at.points + np.hstack([*levels, after - before])
+    points = points + np.hstack([*levels, after - before])
     return problem.expand(np.where(problem.lower == problem.upper, problem.lower, points))

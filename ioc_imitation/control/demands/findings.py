@@ -19,11 +19,16 @@ class TooCoarse(SolveError):
 
 @dataclass(frozen=True)
 class Price:
-    """What a constraint adds to the total cost, given those before it, and what the tube `predicted`."""
+    """What a constraint adds to the total cost, given those before it, and what the tube `predicted`.
+
+    Attributes:
+        doubt: why that prediction was not to be trusted, if it was not.
+    """
 
     constraint: str
     cost: float
     predicted: float | None = None
+    doubt: str = ""
 
 
 @dataclass(frozen=True)
@@ -72,7 +77,8 @@ class Findings:
         lines += map(str, self.extrapolation)
         lines += ["What each constraint adds to the cost:"] * bool(self.prices)
         for price in self.prices:
-            guess = "" if price.predicted is None else f" (predicted: {price.predicted:.4g})"
+            doubt = f", but {price.doubt}" * bool(price.doubt)
+            guess = "" if price.predicted is None else f" (predicted: {price.predicted:.4g}{doubt})"
             lines.append(f"  {price.constraint}: {price.cost:.4g}{guess}")
         return lines
 

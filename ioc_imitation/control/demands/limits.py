@@ -12,6 +12,7 @@ from ...systems import Robot
 from ...systems.taylor import Expansion
 from ..conditions import Condition, Rows, Timed
 from ..drives import RESERVE, torque_driven
+from ..overshoot import drawn_in, state_limits
 from ..problem import Constraint, Problem, Solution
 from ..sequential import sequential
 from ..tracking import Tracking
@@ -74,6 +75,10 @@ class JointBounds:
                 raise InputError(f"The limits of {name}, [{low:g}, {high:g}], leave no room. Correct them.")
         return cls(robot.joints, bounds)
 
+    @property
+    def on_jerk(self) -> bool:
+        return any(name.endswith(".jerk") for name in self.bounds)
+
     def tighten(self, problem: Problem) -> Problem:
         """Bound the coordinates of the problem's own system."""
         lower, upper, system = problem.lower.copy(), problem.upper.copy(), problem.system
@@ -95,7 +100,7 @@ class JointBounds:
     def follow(self, problem: Problem) -> Problem:
         """Tighten the problem of finding torques for the optimum of a chain of integrators."""
         tracking, count = cast(Tracking, problem.objective), len(self.joints)
-        if any(name.endswith(".jerk") for name in self.bounds):
+        if self.on_jerk:
             # Held torques cannot match both positions and velocities, and matching positions at every step
             # makes the velocities ring. These weights leave positions to be mended over a few steps.
             precisions, scales = tracking.precisions.copy(), problem.scales
@@ -112,27 +117,42 @@ class JointBounds:
         found = sequential(problem, conditions, solution.expansion, solution, iterations=15)
         if not found.solved[0]:
             raise TooCoarse("the held torques take the acceleration or the jerk past its limits")
+        if drawn_in(problem, found.expansion, state_limits(problem)):
+            raise TooCoarse("the held torques pass a limit of position or speed between two steps")
         return found
 
     def conditions(self, problem: Problem) -> list[Condition]:
         """Bound what is not a coordinate: accelerations and torques at both ends of each step, and jerks."""
-        system, steps = problem.system, problem.grid.steps
-        conditions: list[Condition] = []
+        system = problem.system
         others = [name for name in self.bounds if name not in system.names]
-        if names := [name for name in others if not name.endswith(".jerk")]:
-            limits = [self.bounds[name][1] * (RESERVE if name.endswith(".effort") else 1) for name in names]
-            shares = [0.0] if problem.grid.integrator == "euler" else [0.0, 1.0]
-            column = ca.vertcat(*map(system.signal, names)) / np.array(limits)
-            constraint = Constraint("the limits", system, column, -1, 1, [*range(steps)] * len(shares))
-            conditions.append(Timed(constraint, np.repeat(shares, steps)))
+        names = [name for name in others if not name.endswith(".jerk")]
+        conditions: list[Condition] = [self._at_both_ends(problem, names)] if names else []
         if len(names) < len(others):
             conditions.append(self.differences(problem, "jerk", RESERVE if torque_driven(system) else 1.0))
         return conditions
 
+    def _at_both_ends(self, problem: Problem, names: list[str]) -> Timed:
+        system, steps = problem.system, problem.grid.steps
+        limits = [self.bounds[name][1] * (RESERVE if name.endswith(".effort") else 1) for name in names]
+        shares = [0.0] if problem.grid.integrator == "euler" else [0.0, 1.0]
+        column = ca.vertcat(*map(system.signal, names)) / np.array(limits)
+        constraint = Constraint("the limits", system, column, -1, 1, [*range(steps)] * len(shares))
+        return Timed(constraint, np.repeat(shares, steps))
+
+    def swings(self, problem: Problem, at: Expansion) -> float:
+        """Return by what share of its limit an acceleration passes it inside a step, under held torques."""
+        if cast(Robot, problem.system).drive != "effort" or problem.grid.integrator == "euler":
+            return 0.0
+        count = len(self.joints)
+        return max(0.0, (np.abs(at.stage_rates[..., count:]) / self.sizes("acceleration")).max() - 1)
+
+    def sizes(self, kind: str) -> np.ndarray:
+        """Return each joint's limit on one of `RATES`; infinite if none was given."""
+        return np.array([self.bounds.get(f"{joint}.{kind}", (0, np.inf))[1] for joint in self.joints])
+
     def differences(self, problem: Problem, kind: str, share: float = 1.0) -> "Differences":
         """Return a share of the limits of "acceleration" or "jerk", on differences of the velocities."""
-        limits = [self.bounds.get(f"{joint}.{kind}", (0, np.inf))[1] for joint in self.joints]
-        return Differences(problem, RATES.index(kind), share * np.array(limits))
+        return Differences(problem, RATES.index(kind), share * self.sizes(kind))
 
 
 class Differences(Condition):
@@ -144,7 +164,7 @@ class Differences(Condition):
     stagewise = False
 
     def __init__(self, problem: Problem, order: int, limits: np.ndarray) -> None:
-        from scipy.sparse import csr_array, eye_array, kron
+        from scipy.sparse import csr_array, diags_array, eye_array, kron
 
         count, steps = len(limits), problem.grid.steps
         speeds = np.abs([problem.lower, problem.upper])[:, 0, :, count : 2 * count]
@@ -154,6 +174,10 @@ class Differences(Condition):
         ]
         for _ in range(order):
             stencil = (stencil[1:] - stencil[:-1]) / problem.grid.step[0, 0]
+        if order == 2 and torque_driven(problem.system):
+            # Torques may follow it on shorter steps. Rising from rest, an acceleration then has half a step
+            # in which to reach its mean over the first.
+            stencil = diags_array(np.r_[1 + before, np.ones(stencil.shape[0] - 2), 1 + after]) @ stencil
         picks = (np.eye(count, len(problem.scales), count) * problem.scales / limits[:, None])[
             np.isfinite(limits)
         ]

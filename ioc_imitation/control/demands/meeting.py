@@ -5,21 +5,29 @@ from dataclasses import replace
 import numpy as np
 
 from ...errors import InputError, SolveError
+from ...systems.integrators import STEP_TOLERANCE
 from ...systems.taylor import Expansion
 from ..collision.avoidance import Apart
 from ..collision.escapes import escape
 from ..collision.sweeping import breaches
-from ..conditions import Condition, Timed, Within
+from ..conditions import FEASIBLE, Condition, Timed, Within
+from ..detours import Prediction
+from ..drives import with_reserve
+from ..overshoot import ROUNDS, drawn_in, state_limits
 from ..problem import Problem, Solution
-from ..sequential import FEASIBLE, sequential
+from ..sequential import sequential
 from ..solve import solve
 from .findings import Findings, Price, TooCoarse
+from .limits import JointBounds
 from .specification import Demands
 from .surroundings import Surroundings, self_check
 from .waypoints import Waypoint
 
 MISS = 3e-4
 """By how much, in rad or m, torques that follow a chain of integrators may miss a via-point."""
+
+SWING = 2.0
+"""An acceleration whose means obey a limit may pass it by this many times more before steps are added."""
 
 ESCAPES = 3
 """Ways round an obstacle that are tried before descent from within it."""
@@ -30,13 +38,16 @@ class Meeting:
 
     Args:
         choose_end: whether the cost may choose among the poses that put the hand at its goal.
+        exact: whether the steps must be short enough, and the limits hold between them.
 
     Attributes:
         problem: with the demands that are bounds; the others are conditions beside it.
         solution: the optimum under all of them.
     """
 
-    def __init__(self, demands: Demands, problem: Problem, solution: Solution, *, choose_end: bool) -> None:
+    def __init__(
+        self, demands: Demands, problem: Problem, solution: Solution, *, choose_end: bool, exact: bool
+    ) -> None:
         self._demands, self.problem, self.solution = demands, problem, solution
         self._conditions: list[Condition] = []
         self._prices: list[Price] = []
@@ -44,13 +55,22 @@ class Meeting:
         if demands.hand_goal and choose_end:
             self._free_the_end(demands.hand_goal)
         if demands.limits:
-            self.problem = demands.limits.tighten(self.problem)
-            self._add("the limits", demands.limits.conditions(self.problem))
+            self._add_limits(demands.limits)
+        else:
+            self.problem = with_reserve(self.problem)
+            if Within(self.problem).violation(self.solution.expansion) > FEASIBLE:
+                self.solution = self._checked("the limits of speed", self._solved_again())
         for waypoint in demands.waypoints:
             alone = not any(price.cost for price in self._prices) and not (demands.hand_goal and choose_end)
-            predicted = waypoint.predicted_cost(self.problem, self.solution) if alone else None
+            predicted = waypoint.prediction(self.problem, self.solution, self._conditions) if alone else None
             self._add(waypoint.name, [waypoint.condition(self.solution.expansion)], predicted)
+        if exact:
+            self._check_steps()
+        self._steered = False
         self._avoid_collisions()
+        self._clear = self.solution.expansion
+        if exact:
+            self._keep_limits_between_steps()
 
     def findings(self, followed: Expansion) -> Findings:
         """Check the motion of the torques, which for a chain of integrators is not quite the optimum."""
@@ -60,7 +80,7 @@ class Meeting:
                 raise TooCoarse(f"the held torques miss {waypoint.name}")
         if body is None:
             return Findings(tuple(self._prices))
-        if demands.self_collision and followed is not self.solution.expansion:
+        if demands.self_collision and followed is not self._clear:
             for links, time in body.collisions(followed, demands.allowed).items():
                 raise TooCoarse(f"{' and '.join(sorted(links))} collide at {time:.3g} s")
         obstacles = (
@@ -83,15 +103,56 @@ class Meeting:
         found = sequential(self.problem, self._all_conditions, self.solution.expansion, self.solution)
         self.solution = self._checked(goal.name, found)
 
-    def _add(self, name: str, conditions: list[Condition], predicted: float | None = None) -> None:
+    def _add(self, name: str, conditions: list[Condition], predicted: Prediction | None = None) -> None:
         self._conditions += conditions
-        found, at = self.solution, self.solution.expansion
-        if any(each.violation(at) > FEASIBLE for each in [Within(self.problem), *conditions]):
-            if self._conditions:
-                found = sequential(self.problem, self._all_conditions, at, found)
+        at = self.solution.expansion
+        broken = any(each.violation(at) > FEASIBLE for each in [Within(self.problem), *conditions])
+        self._accept(name, self._solved_again() if broken else self.solution, predicted)
+
+    def _add_limits(self, limits: JointBounds) -> None:
+        self.problem = with_reserve(limits.tighten(self.problem))
+        conditions, before = limits.conditions(self.problem), self.solution
+        if limits.swings(self.problem, before.expansion):
+            # Under a held torque the acceleration drifts. Bounding its means is quick, and shows how far.
+            means = [*self._all_conditions, limits.differences(self.problem, "acceleration")]
+            rough = self._checked("the limits", sequential(self.problem, means, before.expansion, before))
+            self._conditions += conditions
+            if limits.swings(self.problem, rough.expansion) < SWING:
+                found = sequential(self.problem, self._all_conditions, rough.expansion, rough)
+                if found.solved[0]:
+                    return self._accept("the limits", found)
+            raise TooCoarse("the acceleration drifts past its limits while a torque is held")
+        return self._add("the limits", conditions)
+
+    def _check_steps(self) -> None:
+        error = np.nan_to_num(np.abs(self.solution.expansion.integration_errors), nan=np.inf).max()
+        if self.problem.grid.integrator != "euler" and error > STEP_TOLERANCE:
+            raise TooCoarse(
+                f"the motion does not obey the dynamics: one step is off by {error:.1%} of a state's spread"
+            )
+
+    def _solved_again(self) -> Solution:
+        at = self.solution.expansion
+        if self._conditions:
+            return sequential(self.problem, self._all_conditions, at, self.solution)
+        return solve(self.problem, at, self.solution)
+
+    def _keep_limits_between_steps(self) -> None:
+        limits = state_limits(self.problem)
+        for _ in range(ROUNDS):
+            self._check_steps()
+            if (tighter := drawn_in(self.problem, self.solution.expansion, limits)) is None:
+                return
+            self.problem = tighter
+            if self._steered and self._surroundings:
+                apart = self._surroundings.apart()
+                found = apart.optimise(tighter, self._all_conditions, self.solution.expansion)
             else:
-                found = solve(self.problem, at, found)
-        self._accept(name, found, predicted)
+                found = self._solved_again()
+            if not found.solved[0]:
+                break
+            self.solution = found
+        raise TooCoarse("the motion passes a limit of position or speed between two steps")
 
     def _checked(self, name: str, found: Solution) -> Solution:
         if not found.solved[0]:
@@ -106,9 +167,11 @@ class Meeting:
             )
         return found
 
-    def _accept(self, name: str, found: Solution, predicted: float | None = None) -> None:
+    def _accept(self, name: str, found: Solution, predicted: Prediction | None = None) -> None:
         added = float(self._checked(name, found).values[0] - self.solution.values[0])
-        self._prices.append(Price(name, added, predicted))
+        self._prices.append(
+            Price(name, added, predicted.cost, predicted.doubt) if predicted else Price(name, added)
+        )
         self.solution = found
 
     def _avoid_collisions(self) -> None:
@@ -145,6 +208,7 @@ class Meeting:
         at = self.solution.expansion
         if not len(breaches(apart.pairs, at, apart.clearances)[0]):
             return self.solution
+        self._steered = True
         held = [each.time for each in self._demands.waypoints if each.time is not None]
         for seed in range(ESCAPES):
             if (guess := escape(self.problem, apart, at, held, seed)) is None:

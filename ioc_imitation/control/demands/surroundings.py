@@ -12,6 +12,7 @@ from ..collision.pairs import Pairs
 from ..collision.solids import FLOOR, Solid
 from ..collision.sweeping import breaches, positions_at
 from .findings import Check, TooCoarse
+from .specification import Demands
 
 SLACK = 2e-3
 """Metres beyond the clearance that are aimed for, which leaves room for the motion between samples."""
@@ -103,6 +104,20 @@ class Surroundings:
             f"by the URDF's {' and '.join(sorted(sources))} geometry, {one.name} comes nearest, "
             f"{1e3 * distances.min():.0f} mm from {other.name}",
         )
+
+
+def refuse_collisions(demands: Demands, start: np.ndarray, end: object) -> None:
+    """Refuse a start, a goal or a via-point that is in collision, before anything is solved."""
+    if (body := demands.body) is None:
+        return
+    states = {"the start": start} | ({"the goal": end} if isinstance(end, np.ndarray) else {})
+    states |= {each.name: each.target for each in demands.waypoints if not each.hand}
+    poses = {name: state[: body.robot.position_count] for name, state in states.items()}
+    surroundings, table = Surroundings(body, poses), np.array([*poses.values()])
+    for obstacle in demands.obstacles:
+        surroundings.add_obstacle(obstacle, demands.clearance, table[0])
+    if demands.self_collision and (hits := body.collisions_in(table, demands.allowed)):
+        surroundings.add_links(hits, table[0])
 
 
 def self_check(body: Body, allowed: Collection[Links], *, wanted: bool) -> Check:

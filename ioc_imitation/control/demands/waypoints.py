@@ -10,12 +10,11 @@ import pinocchio as pin
 
 from ...errors import InputError, SolveError
 from ...systems import Robot, System
-from ...systems.batched import Batched
 from ...systems.taylor import Expansion
 from ..between import locate
 from ..collision.solids import in_words
 from ..conditions import Condition, Timed
-from ..detours import Detours, hand_position
+from ..detours import Detours, Prediction, hand_miss, hand_miss_function
 from ..problem import Constraint, Problem, Solution
 
 
@@ -39,14 +38,7 @@ class Waypoint:
 
     def miss(self, system: System) -> ca.SX:
         """Return a column that is zero where the target is met."""
-        if not self.hand:
-            return system.x[: len(self.target)] - self.target
-        gap = hand_position(system) - self.target[:3]
-        if len(self.target) == 3:
-            return gap
-        robot = cast(Robot, system)
-        rotation = robot.frame_placement(robot.x[: robot.position_count], robot.hand)[0]
-        return ca.vertcat(gap, ca.vec(rotation - pin.rpy.rpyToMatrix(self.target[3:]))[:6])
+        return hand_miss(system, self.target) if self.hand else system.x[: len(self.target)] - self.target
 
     def condition(self, at: Expansion) -> Condition:
         """Return it as a condition on motions with the system and the grid of this one."""
@@ -57,16 +49,17 @@ class Waypoint:
         positions = self if self.hand else replace(self, target=self.target[: at.system.position_count])
         return positions.condition(at).violation(at)
 
-    def predicted_cost(self, problem: Problem, solution: Solution) -> float | None:
+    def prediction(
+        self, problem: Problem, solution: Solution, others: Sequence[Condition]
+    ) -> Prediction | None:
         """Return what the detour tube expects it to cost, if it can tell."""
-        if self.time is None or (self.hand and len(self.target) > 3):
-            return None
-        detours = Detours(problem, solution)
         try:
-            cost = (detours.hand_via_cost if self.hand else detours.via_cost)(self.time, self.target)
+            found = Detours(problem, solution).predict(
+                self.time or 0.0, self.target, hand=self.hand, others=others
+            )
         except SolveError:
             return None
-        return cost if np.isfinite(cost) else None
+        return found if np.isfinite(found.cost) else None
 
     def attained_by(self, system: System, positions: np.ndarray) -> "Waypoint":
         """Return the hand's target as a pose from `reach` has it.
@@ -82,8 +75,7 @@ class Waypoint:
         """Return positions within the limits that put the hand there, near the seed that misses least."""
         from scipy.optimize import least_squares
 
-        count, miss = system.position_count, self.miss(system)
-        function = Batched([system.x[:count]], [miss, ca.jacobian(miss, system.x[:count])], [1])
+        count, function = system.position_count, hand_miss_function(system, self.target)
         low, high, nearest = system.lower[:count] - 1e-12, system.upper[:count] + 1e-12, np.inf
         scatter = np.random.default_rng(0).standard_normal((24, count)) * np.linspace(0.1, 2, 24)[:, None]
         seeds = sorted(seeds, key=lambda seed: float(np.linalg.norm(function(seed)[0])))[:5]

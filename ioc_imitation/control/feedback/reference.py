@@ -11,6 +11,7 @@ from ...systems.integrators import Grid
 from ...systems.taylor import Expansion
 from ..between import cubics
 from ..bounds import solve_bounded
+from ..overshoot import state_limits
 from ..problem import Problem
 from ..riccati import Riccati
 
@@ -59,7 +60,7 @@ class Reference:
         problem, at = mimic.problem, mimic.solution.expansion
         self.system, self.scales, self.integrator = problem.system, problem.scales, problem.grid.integrator
         self.steps, self.step = problem.grid.steps, float(problem.grid.step[0, 0])
-        self.lower, self.upper = problem.lower[0, 1], problem.upper[0, 1]
+        self.lower, self.upper = state_limits(problem)
         size, passive = self.system.state_size, self.system.control_size < self.system.position_count
         decay = decay or (UNDERACTUATED_DECAY if passive else min(DECAY, 0.3 / self.step))
         self.hessians = _convex(problem.objective.hessian(at, None)[0])
