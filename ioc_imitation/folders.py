@@ -7,6 +7,7 @@ from typing import Any
 from .errors import InputError, IocError
 from .files import PathLike
 from .formats import read_demonstration
+from .formats.samples import ROS2_FILES
 from .learning import Estimate
 from .learning.batch import learn_each
 from .systems import System
@@ -76,7 +77,7 @@ def _entries(folder: Path) -> list[Path]:
 
 def _recordings(folder: Path) -> list[Path]:
     entries = _entries(folder)
-    if folder / "metadata.yaml" in entries and any(each.suffix in (".db3", ".mcap") for each in entries):
+    if folder / "metadata.yaml" in entries and any(each.name.endswith(ROS2_FILES) for each in entries):
         return [folder]  # one ROS 2 bag, perhaps in several files
     if paths := [each for each in entries if each.suffix.lower() not in BESIDE_RECORDINGS]:
         return paths

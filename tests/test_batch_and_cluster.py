@@ -16,7 +16,7 @@ import pytest
 from distributed import Client, Future, LocalCluster
 
 from benchmarks.experts import random_arm, weight_error
-from ioc_imitation import Cost, Demonstration, InputError, SolveError, imitate, learn, parallel
+from ioc_imitation import Cost, Demonstration, InputError, SolveError, imitate, learn, parallel, write_motion
 from ioc_imitation.cli import main
 from ioc_imitation.comparison import compare
 from ioc_imitation.learning.batch import learn_many
@@ -149,15 +149,19 @@ def test_batch_takes_the_options_of_learn(tasks, tmp_path, capsys):
     )
 
 
-def test_learn_frees_the_final_time(tasks, tmp_path, capsys):
-    expert, folder = tasks
-    command = ["learn", expert.urdf, *(folder / "right").glob("*.csv"), "-o", tmp_path / "cost.json"]
-    command = [*map(str, command), "--steps=50", "--family=constant", "--free-time"]
-    assert (
-        main(command) == 2 and "--free-time (`free_time`) is an option of bilevel" in capsys.readouterr().err
-    )
-    assert main([*command, "--method=bilevel"]) == 0
-    assert "time_price" in Cost.load(tmp_path / "cost.json").evidence["method"]
+def test_learn_frees_the_final_time(tmp_path, capsys):
+    arm, paths = BUILTIN_SYSTEMS["two-link"](), [str(tmp_path / f"{number}.csv") for number in range(3)]
+    running = [lambda x, u, t: 8 + x.T @ np.diag([30, 12, 2, 1]) @ x + u.T @ np.diag([0.5, 1]) @ u]
+    true = Cost.from_features(arm, running, duration=1.5, steps=40, goal=[0, 0])
+    timed = [imitate(true, start, duration="free") for start in [(-1, 0.8), (-1.4, -0.7), (0.6, 0.7)]]
+    for path, motion in zip(paths, timed, strict=True):
+        write_motion(path, arm, motion)
+    command = ["learn", "two-link", *paths, "-o", str(tmp_path / "cost.json"), "--free-time"]
+    assert main(command) == 2
+    assert "--free-time (`free_time`) is an option of bilevel" in capsys.readouterr().err
+    assert main([*command, "--method=bilevel", "--json"]) == 0
+    durations = json.loads(capsys.readouterr().out)["method"]["durations"]
+    np.testing.assert_allclose(durations, [each.duration for each in timed], rtol=5e-3)
 
 
 def test_a_folder_without_tasks_is_refused(tmp_path, capsys):

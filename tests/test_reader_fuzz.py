@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from robot_builders import LIMIT, limb, urdf
 from test_bags_and_arrays import ARM, SOURCES
+from test_real_recordings import TABLES
 from test_text_tables import SAME
 
 from ioc_imitation import InputError, Robot, inspect, read_demonstration
@@ -42,11 +43,11 @@ def damaged(content, generator):
     return content
 
 
-@pytest.mark.parametrize("form", SAME)
+@pytest.mark.parametrize("form", SAME | TABLES)
 def test_damaged_tables(tmp_path, form):
     generator = random.Random(form)
     for _ in range(ROUNDS):
-        (tmp_path / "log.csv").write_bytes(damaged(SAME[form].encode(), generator))
+        (tmp_path / "log.csv").write_bytes(damaged((SAME | TABLES)[form].encode(), generator))
         with suppress(InputError):
             assert np.isfinite(inspect(ARM, tmp_path / "log.csv").recordings[0].rate)
 

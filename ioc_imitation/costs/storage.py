@@ -68,7 +68,9 @@ def loading(path: PathLike) -> Iterator[dict[str, Any]]:
             raise ValueError(f'it lacks "format": "{FORMAT}"')
         if document["version"] != VERSION:
             remedy = "Upgrade ioc_imitation."
-            raise ValueError(f"its format version is {document['version']}, and this release reads {VERSION}")
+            raise ValueError(
+                f"its format version is {document['version']!r}, and this release reads {VERSION}"
+            )
         yield _fields(document)
     except KeyError as error:
         raise InputError(f"{path} is damaged: the entry {error} is missing. {remedy}") from error

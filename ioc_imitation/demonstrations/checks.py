@@ -32,7 +32,8 @@ MOST_TURNS = 3
 class Finding:
     """Something wrong with a recording; `fatal` if its positions alone cannot give a right answer.
 
-    The kinds are: degrees, clock, still, limits, speed, gap, velocities, efforts and passive.
+    The kinds are: degrees, clock, still, limits, speed, gap, jumps, velocities, efforts, passive,
+    strength.
     """
 
     kind: str
@@ -69,6 +70,8 @@ def examine(
 def _examine(
     system: System, demonstration: Demonstration, may_rest: bool
 ) -> tuple[Demonstration, list[Finding]]:
+    if isinstance(system, Robot) and (finding := _jumps(system, demonstration)):
+        return demonstration, [finding]
     if not _moves(system, demonstration):
         extent = np.ptp(demonstration.positions, axis=0).max()
         text = f"It never moves: its positions stay within {extent:.2g}. Check the file and any --window."
@@ -84,6 +87,7 @@ def _examine(
             findings.append(finding)
             demonstration = replace(demonstration, velocities=None)
         findings += _against_rigid_body(system, demonstration)
+        findings += _against_effort_limits(system, demonstration)
     elif finding := _against_dynamics(system, demonstration):
         findings.append(finding)
     if any(finding.kind == "efforts" for finding in findings):
@@ -114,6 +118,29 @@ def _moves(system: System, demonstration: Demonstration) -> bool:
     if isinstance(system, Robot) and _is_slight(system, extent):
         moves &= np.mean(steps[1:] * steps[:-1] < 0, axis=0) < 0.1 if len(steps) > 1 else True  # not jitter
     return bool(moves.any())
+
+
+def _jumps(robot: Robot, demonstration: Demonstration) -> Finding | None:
+    """Find samples that leap away and straight back, far beyond the noise and faster than an arm can."""
+    time, positions = demonstration.time, demonstration.positions
+    if len(time) < 30:
+        return None
+    steps = np.diff(positions, axis=0)
+    # Two streams that take turns agree with themselves at every second sample.
+    calm = np.minimum(*(np.quantile(np.abs(each), 0.25, axis=0) for each in (steps, steps[1:] + steps[:-1])))
+    least = np.maximum(30 * calm, max(0.05, 0.1 * np.ptp(positions, axis=0).max()))
+    leaps = np.abs(steps) > np.maximum(least, 10 * np.diff(time)[:, None])
+    spikes = leaps[1:] & leaps[:-1] & (steps[1:] * steps[:-1] < 0)
+    joint = int(spikes.sum(0).argmax())
+    if len(rows := np.flatnonzero(spikes[:, joint])) < 3:
+        return None
+    text = (
+        f"{robot.joints[joint]} jumps away and straight back {len(rows)} times, first by "
+        f"{abs(steps[rows[0], joint]):.2g} at {time[rows[0] + 1]:.3g} s. Either two sources publish "
+        "these joints, such as two robots or a joint_state_publisher beside the driver, or the sensor drops "
+        "out. Record one source a topic, or remove those samples."
+    )
+    return Finding("jumps", text, fatal=True)
 
 
 def _against_limits(system: System, demonstration: Demonstration) -> Iterator[Finding]:
@@ -329,3 +356,21 @@ def _against_rigid_body(robot: Robot, demonstration: Demonstration) -> Iterator[
                 "Check --actuated and the URDF's inertias."
             )
         yield Finding(kind, text, fatal=kind == "passive")
+
+
+def _against_effort_limits(robot: Robot, demonstration: Demonstration) -> Iterator[Finding]:
+    limits = np.where(robot.selection.any(axis=1), robot.effort_limits, np.inf)
+    if robot.drive != "effort" or np.isinf(limits).all():
+        return
+    needed, _, noise = effort_residuals(robot, replace(demonstration, controls=None))
+    overload = (needed - 3 * noise) / limits
+    if overload.max() > 1 + EFFORT_DISAGREEMENT:
+        joint = int(overload.argmax())
+        name = robot.joints[joint]
+        yield Finding(
+            "strength",
+            f"This motion needs {needed[joint]:.2g} {robot.unit(f'{name}.effort')} RMS at {name}, whose "
+            f"effort limit is {limits[joint]:.3g}, so the model cannot make it. Check the clock and masses; "
+            'if the limit is an exporter\'s placeholder, give the true one, or effort="0" for none.',
+            fatal=True,
+        )

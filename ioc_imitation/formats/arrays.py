@@ -45,11 +45,16 @@ class ArrayTable:
             raise InputError(
                 f"These are not arrays with one row a sample ({error}). Check their shapes."
             ) from error
-        self._joints = next(
-            (_strings(each) for name, each in arrays.items() if _is_name_list(name, each)), []
-        )
+        self._names = {name: _strings(each) for name, each in arrays.items() if _is_name_list(name, each)}
         self._matrices: set[str] = set()
         columns = list(self._split(arrays))
+        for name, joints in self._names.items():
+            unnamed = not self._matrices and any(label.endswith("[1]") for label, _ in columns)
+            if unnamed and not set(joints).isdisjoint(system.position_names):
+                raise InputError(
+                    f"{name!r} has {len(joints)} names, but no array has as many columns. Give one name a "
+                    "column, in one order throughout."
+                )
         self.labels, self._columns = [label for label, _ in columns], [values for _, values in columns]
 
     def _split(self, arrays: dict[str, np.ndarray]) -> Iterator[tuple[str, np.ndarray]]:
@@ -71,12 +76,15 @@ class ArrayTable:
                 values = values[:, 0]
             if values.ndim == 1 and not _is_name_list(name, values):
                 yield name, values
-            elif values.ndim == 2 and values.shape[1] <= MAX_COLUMNS:
+            elif values.ndim == 2 and values.shape[1] <= MAX_COLUMNS and name not in self._names:
                 stem, unit = split_unit(name)
-                by_name = len(self._joints) == values.shape[1]
+                # Of several lists of names, that of the same struct counts.
+                lists = [each for each in self._names if name.startswith(each[: each.rfind(".") + 1])]
+                joints = self._names[max(lists, key=lambda each: each.count("."))] if lists else []
+                by_name = len(joints) == values.shape[1]
                 self._matrices |= {name} if by_name else set()
                 for index, series in enumerate(values.T):
-                    label = f"{stem}.{self._joints[index]}" if by_name else f"{stem}[{index}]"
+                    label = f"{stem}.{joints[index]}" if by_name else f"{stem}[{index}]"
                     yield label + f" [{unit}]" * bool(unit), series
 
     def patterns(self, given: Mapping[str, str]) -> dict[str, str]:
@@ -114,10 +122,12 @@ class ArrayTable:
 
 
 def _is_name_list(name: str, values: np.ndarray) -> bool:
-    return fold(name) in _NAME_LISTS and values.dtype.kind in "USO"
+    return fold(name).rpartition(".")[2] in _NAME_LISTS and values.dtype.kind in "USO"
 
 
 def _strings(values: np.ndarray) -> list[str]:
+    if values.ndim == 2 and values.size and (values == values[0]).all():  # the names of every sample
+        values = values[0]
     return [
         (each.decode(errors="replace") if isinstance(each, bytes) else str(each)).strip()
         for each in values.ravel()
@@ -193,5 +203,7 @@ def _load(path: Path) -> Any:
                 "Save plain arrays of numbers and strings."
             ) from error
         raise InputError(
-            f"It is no readable {path.suffix} file ({str(error)[:200]}). Save it again."
+            f"It is no readable {path.suffix} file ({str(error)[:200]}). Save it again"
+            + ", with save(..., '-v7')" * (path.suffix.lower() == ".mat")
+            + "."
         ) from error

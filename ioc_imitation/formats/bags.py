@@ -1,5 +1,7 @@
 """ROS 1 bags and ROS 2 bags (sqlite3 and MCAP), read without ROS."""
 
+import os
+import re
 from array import array
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -12,7 +14,7 @@ from rosbags.typesys import Stores, get_typestore
 from ..errors import InputError
 from ..systems import System
 from .messages import KINDS, Messages
-from .samples import Samples, limit_samples, listing
+from .samples import ROS2_FILES, Samples, limit_samples, listing
 
 JOINT_STATE = "sensor_msgs/msg/JointState"
 JOINT_TRAJECTORY = "trajectory_msgs/msg/JointTrajectory"
@@ -20,16 +22,8 @@ JOINT_TRAJECTORY = "trajectory_msgs/msg/JointTrajectory"
 
 def bag_samples(path: Path, system: System, patterns: Mapping[str, str], topic: str | None) -> Samples:
     """Read the one topic that holds the system's joints, or the one named."""
-    if path.name == "metadata.yaml":
-        path = path.parent
-    if path.is_dir() and not (path / "metadata.yaml").exists():
-        parts = [*path.glob("*.mcap"), *path.glob("*.db3")]
-        if len(parts) != 1:
-            raise InputError(
-                "It is a folder, but no ROS 2 bag with a metadata.yaml. Name the recordings in it."
-            )
-        path = parts[0]
-    first_generation = path.suffix.lower() == ".bag" and path.is_file()
+    path, notes = _locate(path)
+    first_generation = path.name.lower().endswith((".bag", ".active")) and path.is_file()
     # The two messages have never changed, so the bag's own definitions, which can be unreadable, are unused.
     store = get_typestore(Stores.ROS1_NOETIC if first_generation else Stores.ROS2_HUMBLE)
     decode = store.deserialize_ros1 if first_generation else store.deserialize_cdr
@@ -41,7 +35,7 @@ def bag_samples(path: Path, system: System, patterns: Mapping[str, str], topic: 
             stream = (
                 (received, decode(raw, each.msgtype)) for each, received, raw in reader.messages(connections)
             )
-            return read(stream, Messages(system, patterns), connections[0].topic)
+            samples = read(stream, Messages(system, patterns), connections[0].topic)
     except InputError:
         raise
     except Exception as error:  # damage surfaces as errors of struct, SQLite, YAML and the decompressors too
@@ -49,7 +43,43 @@ def bag_samples(path: Path, system: System, patterns: Mapping[str, str], topic: 
         reason = " ".join(str(error).split())[:200].rstrip(".") or type(error).__name__
         raise InputError(
             f"It is no readable bag ({reason}). If its recording was cut short, try `{tool}`."
+            + " If it is compressed, give its folder, with the metadata.yaml." * ("CDR" in reason)
         ) from error
+    samples.notes += notes
+    return samples
+
+
+def _locate(path: Path) -> tuple[Path, list[str]]:
+    """Return what to open, and notes. Only a ROS 2 bag's metadata says how it is split and compressed."""
+    folder = path if path.is_dir() else path.parent
+    metadata = folder / "metadata.yaml"
+    if metadata.is_file():
+        if path in (folder, metadata):
+            return folder, []
+        listed = os.fsdecode(metadata.read_bytes())
+        parts = [each.name for each in _parts(folder) if re.search(rf"{re.escape(each.name)}(?!\.)", listed)]
+        if parts == [path.name] and "zstd" in listed:
+            return folder, []
+        if path.name in parts and len(parts) > 1 and path.suffix != ".zstd":
+            return path, [f"It is one of the {len(parts)} files of a split bag. Its folder gives them all."]
+    elif path.is_dir():
+        if len(files := _parts(path)) != 1:
+            raise InputError(
+                "It is a folder, but no ROS 2 bag with a metadata.yaml. Name the recordings in it"
+                + " or, if they are one split bag, run `ros2 bag reindex`" * bool(files)
+                + "."
+            )
+        path = files[0]
+    if path.suffix == ".zstd":
+        raise InputError(
+            "It is a compressed file of a ROS 2 bag. Give the bag's folder, with its metadata.yaml, or "
+            "unpack it with `zstd -d`."
+        )
+    return path, []
+
+
+def _parts(folder: Path) -> list[Path]:
+    return [each for each in folder.iterdir() if each.name.endswith(ROS2_FILES)]
 
 
 def _choose(reader: Any, decode: Callable[..., Any], system: System, wanted: str | None) -> list[Any]:

@@ -34,6 +34,8 @@ def to_seconds(
             first, ticks = float(stamps[0]), (stamps - stamps[0]).astype(float)
     elif is_date_time(str(stamps[0])):
         first, ticks, unit = 0.0, _date_times([str(stamp).strip() for stamp in stamps], place), 1.0
+    elif str(stamps[0]).endswith(" sec"):  # a MATLAB timetable
+        (first, ticks), unit = _numbers([str(stamp).removesuffix(" sec") for stamp in stamps], place), 1.0
     else:
         first, ticks = _numbers([str(stamp) for stamp in stamps], place)
     sound = np.abs(ticks) < 1e30
@@ -43,6 +45,12 @@ def to_seconds(
         return ticks * unit, []
     name = _unit_of(first, ticks, slowest)
     return ticks * TIME_UNITS.get(name, 86400.0), [f"The clock counts {name}."] * (name != "s")
+
+
+def two_part_seconds(stamps: Sequence[np.ndarray | Sequence[str]], place: Callable[[int], str]) -> np.ndarray:
+    """Return seconds from the first stamp, given a column of seconds and one of nanoseconds."""
+    whole, fine = (to_seconds(part, 1.0, place, np.inf)[0] for part in stamps)
+    return whole + 1e-9 * fine
 
 
 def _unit_of(first: float, ticks: np.ndarray, slowest: float) -> str:

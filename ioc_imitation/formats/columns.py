@@ -18,14 +18,17 @@ from .samples import listing
 Choice = dict[str, dict[str, int]]
 """For each kind of value, the column of each joint."""
 
-_WORDS = {
+PLOTJUGGLER_CLOCK = "__time"
+"""PlotJuggler puts every topic on it, and leaves the cells of the other topics empty."""
+
+WORDS = {
     "acceleration": "acceleration accelerations accel acc qdd ddq qddot ddot qacc",
     "velocity": "velocity velocities vel v qd dq qdot dot qvel omega speed dtheta thetadot",
     "effort": "effort efforts eff tau torque torques trq u moment force",
     "position": "position positions pos q qpos angle angles theta th \N{GREEK SMALL LETTER THETA}",
 }
 _BARE = {"joint", "joints", "j", "axis", "a"}
-_NOT_OF_JOINTS = {"error", "err", "tcp", "ee", "eef", "tool", "cartesian", "ext", "external", "limit", "gain"}
+NOT_OF_JOINTS = {"error", "err", "tcp", "ee", "eef", "tool", "cartesian", "ext", "external", "limit", "gain"}
 _NUMBERED = re.compile(r"(.*?)(\d{1,4})(\D*)")
 
 
@@ -43,7 +46,7 @@ def driven(system: System) -> tuple[str, ...]:
 def own_labels(system: System) -> dict[str, dict[str, str]]:
     """Return the trajectory CSV's label for each kind of value and joint."""
     if isinstance(system, Robot):
-        return {kind: {joint: f"{joint}.{kind}" for joint in system.joints} for kind in _WORDS}
+        return {kind: {joint: f"{joint}.{kind}" for joint in system.joints} for kind in WORDS}
     return {"position": {n: n for n in system.state_names}, "effort": {n: n for n in system.control_names}}
 
 
@@ -73,8 +76,8 @@ def choose_clock(labels: Sequence[str], wanted: str | None, taken: set[int]) -> 
             raise InputError(f"It has no column {wanted!r} for --time. It has: {listing(labels)}.")
         return [column]
     found = [column for column, label in enumerate(labels) if column not in taken and is_clock(label)]
-    if "__time" in labels:  # PlotJuggler's own clock, which every topic is put on
-        return [labels.index("__time")]
+    if own := [column for column, label in enumerate(labels) if label.lower() == PLOTJUGGLER_CLOCK]:
+        return own[:1]
     if not found or all(fold(labels[column]) in ("sec", "secs") for column in found):
         whole, fine = (
             [
@@ -109,13 +112,6 @@ def choose_columns(
     }
     if own["position"] and (isinstance(system, Robot) or len(own["position"]) == system.position_count):
         return own, []
-    if {"actual_q_0", "timestamp"} <= set(map(fold, labels)):  # Universal Robots' RTDE recorder
-        measured = {"position": "actual_q_{i}"} | (
-            {"velocity": "actual_qd_{i}"} if "actual_qd_0" in map(fold, labels) else {}
-        )
-        return _by_patterns(labels, system, measured), [
-            "An RTDE log: its actual values are read, not its targets."
-        ]
     families: dict[str | None, dict[str, _Family]] = defaultdict(dict)
     for pattern, family in _families(labels, system).items():
         families[_kind(pattern, bool(family.named), isinstance(system, Robot))][pattern] = family
@@ -135,7 +131,7 @@ def choose_columns(
     choice: Choice = {}
     notes: list[str] = []
     order: dict[int, str] = {}
-    for kind in reversed(_WORDS):
+    for kind in reversed(WORDS):
         options = [_spelt(pattern, family) for pattern, family in families[kind].items()]
         if len(options) > 1:
             advice = f"{' or '.join(options[:8])}. Choose with --{kind}, as in --{kind} '{options[0]}'."
@@ -189,9 +185,9 @@ def _families(labels: Sequence[str], system: System) -> dict[str, _Family]:
 def _kind(pattern: str, named: bool, of_robot: bool) -> str | None:
     words = set(re.findall(r"[^\W\d_]+", re.sub(r"\{\w+\}", " ", pattern)))
     words |= {word[5:] for word in words if word.startswith("joint") and word not in _BARE}
-    if words & _NOT_OF_JOINTS:
+    if words & NOT_OF_JOINTS:
         return None
-    for kind, known in _WORDS.items():
+    for kind, known in WORDS.items():
         if words & set(known.split()):
             return kind
     if not of_robot and words in ({"control"}, {"controls"}):

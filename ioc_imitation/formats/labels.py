@@ -37,7 +37,7 @@ _SUFFIXED = re.compile(
 )
 _CLOCK = re.compile(
     r"(?:(?:elapsed|relative|rel|ros|sim|unix|epoch|header|wall|system)[_./]?)?"
-    r"(?:t|ts|times?|time_?stamps?|stamps?|date_?time|time_from_start|elapsed|secs?|seconds)"
+    r"(?:t|ts|tout|times?|time_?stamps?|stamps?|date_?time|time_from_start|elapsed|secs?|seconds)"
     rf"(?:(?:_in)?[_/]+({'|'.join(_CLOCK_UNITS)}))?"
 )
 

@@ -14,11 +14,15 @@ from ..motions import Demonstration, Motion
 from ..systems import Robot, System
 from ..systems.chains import angle_names
 from .columns import driven
+from .echo import echo_samples, is_echo
 from .labels import DEGREE, TIME_UNITS
+from .named_rows import find_layout, row_samples
 from .repair import repair
-from .samples import MAX_FILE_BYTES, Samples, listing
+from .samples import MAX_FILE_BYTES, ROS2_FILES, Samples, listing
 from .tables import table_samples
 from .text import TextTable
+
+_BAGS = (".bag", ".bag.active", "metadata.yaml", *ROS2_FILES)
 
 
 @dataclass(frozen=True, eq=False)
@@ -115,20 +119,20 @@ def _samples(
         if not (path.is_dir() or path.is_file()):
             raise InputError("It is a pipe or a device. Save the recording to a file first.")
         suffix = path.suffix.lower()
-        if path.is_dir() or suffix in (".bag", ".db3", ".mcap") or path.name == "metadata.yaml":
+        if path.is_dir() or path.name.lower().endswith(_BAGS):
             from .bags import bag_samples
 
             return bag_samples(path, system, patterns, topic)
         if size > MAX_FILE_BYTES:
             raise InputError(f"It is past the limit of {MAX_FILE_BYTES / 1e9:.0f} GB. Cut out the motion.")
         if suffix not in (".npz", ".npy", ".mat"):
-            from .messages import has_name_columns, row_samples
-
             if not isinstance(time, str | None):
                 raise InputError("For a text table, `time` is the label of a column.")
+            if is_echo(path):
+                return echo_samples(path, system, patterns)
             table = TextTable(path)
-            if has_name_columns(table.labels):
-                return row_samples(table, system, patterns, time, tick)
+            if layout := find_layout(table, patterns):
+                return row_samples(table, layout, system, patterns, time, tick)
             return table_samples(table, system, patterns, time, tick)
     from .arrays import ArrayTable
 

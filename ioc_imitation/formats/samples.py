@@ -11,6 +11,9 @@ MAX_FILE_BYTES = 4_000_000_000
 MAX_SAMPLES = 5_000_000
 MAX_COLUMNS = 10_000
 
+ROS2_FILES = (".db3", ".mcap", ".db3.zstd", ".mcap.zstd")
+"""How the files in a ROS 2 bag's folder end."""
+
 
 @dataclass
 class Samples:

@@ -37,7 +37,7 @@ def is_number(cell: str) -> bool:
         return False
 
 
-def _lines(file: TextIO, separator: str) -> Iterator[str]:
+def text_lines(file: TextIO, separator: str) -> Iterator[str]:
     while line := file.readline(MAX_LINE):
         if "\0" in line or len(line) == MAX_LINE:
             raise InputError(
@@ -89,7 +89,7 @@ class TextTable:
     ) -> Iterator[tuple[int, list[str]]]:
         """Yield the line number and the cells of each row that is not blank."""
         with open(self._path, encoding="utf-8-sig", errors="replace") as file:
-            lines = islice(_lines(file, separator), skip, most)
+            lines = islice(text_lines(file, separator), skip, most)
             reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=most is None)
             try:
                 for cells in reader:

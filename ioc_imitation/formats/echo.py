@@ -1,0 +1,71 @@
+"""What `ros2 topic echo --csv` prints for a JointState: no header, and the message's fields in order."""
+
+import re
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+import numpy as np
+
+from ..errors import InputError
+from ..systems import System
+from .clocks import two_part_seconds
+from .messages import KINDS, Messages
+from .samples import Samples
+from .text import is_number, text_lines
+
+_START = re.compile(r"\d+,\d{1,9},[^,]*,([^,]+),")  # seconds, nanoseconds, the frame and the first name
+_CHATTER = re.compile(r"\s*$|A message was lost!!!|\s+total count")
+
+
+def _messages(path: Path) -> Iterator[tuple[int, str]]:
+    with open(path, encoding="utf-8-sig", errors="replace") as file:
+        for line, text in enumerate(text_lines(file, ","), 1):
+            if not _CHATTER.match(text):
+                yield line, text.strip()
+
+
+def is_echo(path: Path) -> bool:
+    """Say whether a file starts as such an echo does. Refuse what the same command prints without --csv."""
+    _, first = next(_messages(path), (0, ""))
+    if first == "header:":
+        raise InputError(
+            "It is a ROS message in YAML, which is not read. Give a bag, or the output of "
+            "`ros2 topic echo --csv` or `rostopic echo -p`."
+        )
+    found = _START.match(first)
+    return found is not None and not is_number(found[1])
+
+
+def _fields(cells: list[str]) -> tuple[list[str], list[list[float]]]:
+    """Split names from positions, velocities and efforts. An empty array leaves one empty cell."""
+    count = next((index for index, cell in enumerate(cells) if not cell or is_number(cell)), len(cells))
+    fields, start = [], count
+    for _ in KINDS:
+        size = count if cells[start] else 0
+        fields.append([float(cell) for cell in cells[start : start + size]])
+        start += size or 1
+    if start != len(cells):
+        raise ValueError("the numbers do not fit the names")
+    return cells[:count], fields
+
+
+def echo_samples(path: Path, system: System, patterns: Mapping[str, str]) -> Samples:
+    messages, lines, stamps = Messages(system, patterns), [], []
+    for line, text in _messages(path):
+        cells = text.split(",")
+        try:
+            names, fields = _fields(cells[3:])
+            stamps.append((float(cells[0]), float(cells[1])))
+        except (ValueError, IndexError) as error:
+            raise InputError(
+                f"Line {line} is no whole JointState as `ros2 topic echo --csv` prints it. Mend or remove "
+                "it; if this is another table, start it with the columns' names."
+            ) from error
+        messages.add(names, *fields)
+        lines.append(line)
+
+    def place(row: int) -> str:
+        return f"line {lines[row]}"
+
+    origins = {"time": ["header.stamp"]} | {kind: [kind] for kind in KINDS}
+    return messages.samples(two_part_seconds(list(np.transpose(stamps)), place), origins, place)
