@@ -1,12 +1,10 @@
 """Which joints belong to an arm, and which merely hang on the same robot."""
 
-import re
 from collections.abc import Collection
 
 from .robot import Robot
 from .system import System
-
-_GRIPPER = re.compile("finger|grip|jaw|knuckle|thumb|claw", re.IGNORECASE)
+from .urdf_checks import GRIPPER
 
 
 def angle_names(system: System) -> set[str]:
@@ -27,7 +25,7 @@ def needed_joints(robot: Robot, recorded: Collection[str]) -> list[str]:
 
     def in_gripper(joint: str) -> bool:
         siblings = [each for each in parents if parents[each] == parents[joint]]
-        return bool(_GRIPPER.search(joint)) or len(siblings) > 1
+        return bool(GRIPPER.search(joint)) or len(siblings) > 1
 
     def is_needed(joint: str) -> bool:
         beyond = robot.beyond(joint)

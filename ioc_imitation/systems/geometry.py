@@ -33,6 +33,10 @@ def numbers(tag: Element | None, attribute: str, default: str = "") -> np.ndarra
 def origin(tag: Element) -> pin.SE3:
     """Return the placement of a <visual> or <collision> in its link's frame."""
     angles, position = (numbers(tag.find("origin"), key, "0 0 0").reshape(3) for key in ("rpy", "xyz"))
+    if len(quaternion := numbers(tag.find("origin"), "quat_xyzw")):  # URDF 1.1
+        if not quaternion.reshape(4).any():
+            raise ValueError("the quaternion is zero")
+        return pin.XYZQUATToSE3(np.append(position, quaternion / np.linalg.norm(quaternion)))
     return pin.SE3(pin.rpy.rpyToMatrix(angles), position)
 
 

@@ -48,11 +48,14 @@ class Packages:
 
     def resolve(self, reference: str) -> str:
         """Return the absolute path of a mesh or texture if it is there, and else the reference as it is."""
-        path: Path | None = self._home / reference.removeprefix("file://")
-        if found := re.fullmatch(r"(?:package://|(?:file://)?\$\(find )([^/)]+)\)?/+(.*)", reference):
-            package = self.find(found[1])
-            path = package and package / found[2]
-        return os.path.normpath(path) if path and os.path.isfile(path) else reference
+        reference = reference.replace("file://package://", "package://")
+        name = reference.replace("\\", "/").removeprefix("file://")
+        # Onshape's exporter writes package:// before a path that starts beside the URDF.
+        paths = [self._home / re.sub("^package:/+", "", name)]
+        found = re.fullmatch(r"(?:package://|model://|\$\(find )([^/)]+)\)?/+(.*)", name)
+        if found and (package := self.find(found[1])):
+            paths.insert(0, package / found[2])
+        return next((os.path.normpath(path) for path in paths if os.path.isfile(path)), reference)
 
 
 def _below(folder: Path, depth: int) -> Iterator[Path]:

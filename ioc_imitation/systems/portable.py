@@ -18,7 +18,7 @@ def detach_meshes(urdf: str) -> tuple[str, dict[str, str]]:
     What the model does not use is left out, as a texture, a sensor or a plugin may name a folder too.
     """
     robot = parse(urdf)
-    robot.attrib = {"name": robot.get("name", "")}
+    robot.attrib = {key: value for key, value in robot.items() if key in ("name", "version")}
     robot[:] = robot.findall("link") + robot.findall("joint")
     for each in robot:
         each[:] = [tag for tag in each if tag.tag in (*DYNAMICS_TAGS, "mimic", *BUDGETS)]

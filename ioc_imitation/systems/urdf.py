@@ -24,6 +24,7 @@ MAX_BYTES = 20_000_000
 DYNAMICS_TAGS = ("inertial", "origin", "parent", "child", "axis", "limit", "dynamics")
 _MAX_DEPTH = 50
 _XACRO_TAGS = {f"xacro:{tag}" for tag in ("include", "macro", "property", "arg")}
+_COMMENT = re.compile(rb"<!--.*?(?:-->|\Z)", re.DOTALL)
 _STDERR_LOCK = threading.Lock()
 
 
@@ -35,14 +36,20 @@ class Description:
     notes: tuple[str, ...] = ()
 
 
-def parse(document: str | bytes) -> Element:
-    """Parse XML as ROS does, which takes a prefix such as `drake:` without its declaration."""
+def parse(document: str | bytes, *, text: bool = False) -> Element:
+    """Parse XML as ROS does, which takes a prefix such as `drake:` without its declaration.
+
+    The model is all in attributes, so the text between tags is left out unless it is asked for.
+    """
     builder, parser = ElementTree.TreeBuilder(), expat.ParserCreate()
     parser.StartElementHandler, parser.EndElementHandler = builder.start, builder.end
+    parser.CharacterDataHandler = builder.data if text else None
     try:
         parser.Parse(document.lstrip(), True)
     except (expat.ExpatError, ValueError, LookupError) as error:
-        raise InputError(f"It is not well-formed XML: {error}. Give a URDF or xacro file.") from error
+        raise InputError(
+            f"It is not well-formed XML: {error}. Mend it there, or give a URDF or xacro file in UTF-8."
+        ) from error
     level = [root := builder.close()]
     for _ in range(_MAX_DEPTH):
         level = [child for element in level for child in element]
@@ -57,18 +64,22 @@ def read_description(
     """Read a URDF or xacro file into a text that needs no other file, except meshes to be drawn."""
     content, packages = read_bytes(path, limit=MAX_BYTES), Packages(path, package_paths)
     try:
-        robot = parse(content)
+        # ROS takes any bytes in a comment, and one before the declaration. The lines keep their numbers.
+        robot = parse(_COMMENT.sub(lambda found: b"\n" * found[0].count(b"\n"), content), text=True)
         # A URDF that xacro made can keep stray macro calls, so only definitions show that it needs expanding.
-        if ".xacro" in Path(path).suffixes or any(each.tag in _XACRO_TAGS for each in robot.iter()):
+        if ".xacro" in map(str.lower, Path(path).suffixes) or any(
+            each.tag in _XACRO_TAGS for each in robot.iter()
+        ):
             from .xacro_files import expand
 
-            robot = parse(expand(Path(path), arguments or {}, packages))
+            robot = parse(expand(Path(path), arguments or {}, packages), text=True)
         notes = _mend(robot, Path(path).name.partition(".")[0])
         validate(robot)
     except InputError as error:
         raise InputError(f"{path}: {error}") from error
     robot[:] = [each for each in robot if each.tag in ("link", "joint", "material")]
     for each in robot.iter():
+        each.text = each.tail = None
         each[:] = [child for child in each if ":" not in child.tag]
         each.attrib = {name: value for name, value in each.items() if ":" not in name and name != "xmlns"}
     for each in [*robot.iter("mesh"), *robot.iter("texture")]:
@@ -98,7 +109,14 @@ def _mend(robot: Element, name: str) -> list[str]:
         if joint.get("type") in ("revolute", "prismatic") and joint.find("limit") is None:
             ElementTree.SubElement(joint, "limit")
         for limit in joint.findall("limit"):
-            limit.attrib = {"effort": "0", "velocity": "0"} | limit.attrib
+            for rate in ("effort", "velocity"):
+                if limit.get(rate, "-1").strip() in ("-1", "-1.0"):  # SDF writes -1 for no limit
+                    limit.set(rate, "0")
+    for link in robot.findall("link"):
+        for inertial in link.findall("inertial"):
+            mass = inertial.find("mass")
+            if inertial.find("inertia") is None and (mass is None or mass.get("value") in ("0", "0.0")):
+                link.remove(inertial)
     return notes
 
 

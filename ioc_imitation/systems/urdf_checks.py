@@ -1,7 +1,9 @@
 """What a URDF must satisfy, in words that say what to mend. urdfdom lets much of this pass in silence."""
 
 import math
+import re
 from collections import Counter
+from collections.abc import Iterator
 from xml.etree.ElementTree import Element
 
 from ..errors import InputError
@@ -9,9 +11,11 @@ from ..errors import InputError
 MAX_JOINTS = 100
 MAX_LINKS = 2000
 
+GRIPPER = re.compile("finger|grip|jaw|knuckle|thumb|claw", re.IGNORECASE)
+
 _MOVING = ("revolute", "continuous", "prismatic")
 _COUNTS = {
-    "origin": {"xyz": 3, "rpy": 3},
+    "origin": {"xyz": 3, "rpy": 3, "quat_xyzw": 4},
     "axis": {"xyz": 3},
     "limit": {"lower": 1, "upper": 1, "effort": 1, "velocity": 1},
     "dynamics": {"damping": 1, "friction": 1},
@@ -20,6 +24,7 @@ _COUNTS = {
     "inertia": dict.fromkeys(["ixx", "iyy", "izz", "ixy", "ixz", "iyz"], 1),
 }
 _NONNEGATIVE = {"value", "ixx", "iyy", "izz", "damping", "friction"}
+_ROUNDING = 1e-15  # CAD programs write an inertia of zero as -5e-20
 
 
 def link_of(joint: Element, end: str) -> str:
@@ -50,6 +55,10 @@ def validate(robot: Element) -> None:
                 raise InputError(f"A {kind} has no name. Give it one.")
             if count > 1:
                 raise InputError(f"{count} {kind}s are called {name!r}. Give each its own name.")
+    if robot.get("version", "1.0") == "1.0" and robot.find("*//origin[@quat_xyzw]") is not None:
+        raise InputError(
+            'It has a quat_xyzw, which URDF 1.0 ignores. Write <robot version="1.1">, or use rpy.'
+        )
     for joint in joints:
         _check_joint(joint)
     for link in links:
@@ -96,7 +105,7 @@ def _check_numbers(parent: Element, owner: str) -> None:
                 raise InputError(
                     f'{owner} has <{tag.tag} {name}="{text[:60]}">. Give {wanted}, with a decimal point.'
                 )
-            if name in _NONNEGATIVE and values[0] < 0:
+            if name in _NONNEGATIVE and values[0] < -_ROUNDING * name.startswith("i"):
                 raise InputError(
                     f'{owner} has <{tag.tag} {name}="{text}">, which cannot be negative. Correct it.'
                 )
@@ -134,3 +143,33 @@ def _check_tree(robot: Element, links: list[str], joints: list[Element]) -> None
     for link in links:
         if link not in reached:
             raise InputError(f"The joints before link {link!r} run in a circle. {loop}")
+    free = {
+        link_of(joint, "child")
+        for joint in joints
+        if joint.get("type") != "fixed"
+        and joint.find("mimic") is None
+        and not GRIPPER.search(joint.attrib["name"])
+    }
+
+    def above(link: str) -> set[str]:
+        chain = {link}
+        while link in parents:
+            chain.add(link := parents[link])
+        return chain
+
+    # With one free joint, the loop is left to <mimic> tags or is a gripper's, which is locked.
+    for how, one, other in _ties(robot, links):
+        if {one, other} <= reached and len((above(one) ^ above(other)) & free) > 1:
+            raise InputError(f"It joins {one!r} and {other!r} with {how}. {loop}")
+
+
+def _ties(robot: Element, links: list[str]) -> Iterator[tuple[str, str, str]]:
+    """Yield the pairs of links that a simulator is told to join, as URDF itself cannot, and by what."""
+    for joint in robot.iterfind("gazebo/joint"):
+        one, other = (joint.findtext(end, "").strip() for end in ("parent", "child"))
+        yield "a <gazebo> joint", one, other
+    for tie in robot.iterfind("mujoco/equality/*[@body2]"):
+        yield "a <mujoco> equality", tie.get("body1", ""), tie.attrib["body2"]
+    for link in links:
+        if re.fullmatch("closing_.+_1", link):
+            yield "Onshape's closing frames", link, f"{link[:-1]}2"

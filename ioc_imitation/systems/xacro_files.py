@@ -80,14 +80,18 @@ def _swapped(module: Any, **replacements: Any) -> Iterator[None]:
 
 def expand(path: Path, arguments: Mapping[str, str], packages: Packages) -> str:
     """Return the plain XML that a xacro file stands for."""
-    calls, call_macro = itertools.count(), xacro.handle_macro_call
+    calls, call_macro, absolute = itertools.count(), xacro.handle_macro_call, xacro.abs_filename_spec
 
     def find(name: str) -> str:
-        if (folder := packages.find(name)) is None:
+        """A package that is absent matters only if xacro opens a file in it, not for a mesh or a plugin."""
+        return str(packages.find(name) or f"package://{name}")
+
+    def locate(file: str) -> str:
+        if absent := re.match("package://([^/]*)", file):
             raise InputError(
-                f"The package {name!r} was not found. Give the folder that holds it with --package-path."
+                f"The package {absent[1]!r} was not found. Give the folder that holds it with --package-path."
             )
-        return str(folder)
+        return str(absolute(file))
 
     def counted(*call: Any) -> Any:
         if next(calls) > MAX_EXPANSIONS:
@@ -113,7 +117,7 @@ def expand(path: Path, arguments: Mapping[str, str], packages: Packages) -> str:
     try:
         with (
             _LOCK,
-            _swapped(xacro, safe_eval=_evaluate, handle_macro_call=counted),
+            _swapped(xacro, safe_eval=_evaluate, handle_macro_call=counted, abs_filename_spec=locate),
             _swapped(substitution_args, _eval_find=find, _eval=substitute),
             _swapped(xacro, _global_symbols=_symbols()),
             redirect_stderr(io.StringIO()),
