@@ -36,6 +36,8 @@ class Family:
         quartic: whether each position's distance from `centres` is also paid for to the fourth power.
         wrapped: whether angles count only up to whole turns from `centres`.
         centres: of the positions; by default their means.
+        aimless: whether positions cost nothing, so that only how the body moves between its ends counts.
+            `stiffness` is then the basis of the efforts' weights too.
     """
 
     name: str
@@ -47,6 +49,7 @@ class Family:
     quartic: bool = False
     wrapped: bool = False
     centres: tuple[float, ...] = ()
+    aimless: bool = False
 
     @property
     def follows_a_curve(self) -> bool:
@@ -58,7 +61,8 @@ class Family:
         count, efforts = system.position_count, list(system.control_names)
         if self.net_of_gravity:
             efforts = [name.removesuffix("effort") + "net_effort" for name in efforts]
-        return [*system.state_names[:count], *self.hand], list(system.state_names[count:]), efforts
+        placed = [] if self.aimless else [*system.state_names[:count], *self.hand]
+        return placed, list(system.state_names[count:]), efforts
 
     def features(
         self, system: System, scales: Scales, *, terminal_time: float | None = None
@@ -66,7 +70,9 @@ class Family:
         """Return its features; with a terminal time, terminal terms too, weighed as if paid for that long."""
         placed, others, efforts = self.signals(system)
         features = [product((name, name), scales, self.stiffness) for name in placed + others]
-        features += [product((name, name), scales) for name in efforts]
+        features += [
+            product((name, name), scales, self.stiffness if self.aimless else CONSTANT) for name in efforts
+        ]
         for names in [list(system.state_names), efforts][: ("", "states", "all").index(self.coupled)]:
             pairs = itertools.combinations(zip(names, kinds(system, names), strict=True), 2)
             features += [product((one, two), scales) for (one, kind), (two, other) in pairs if kind == other]

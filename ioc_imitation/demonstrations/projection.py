@@ -58,6 +58,12 @@ class Projection:
     def mean_squares(self) -> np.ndarray:
         return self.samples.mean_squares(self.expansion)
 
+    @property
+    def least_error(self) -> float:
+        """The RMS error of position that no optimal motion is expected to beat: the model's, or the noise."""
+        squares = [np.mean(self.position_errors(each) ** 2) for each in (self.mean_squares, self.noise)]
+        return float(np.sqrt(max(squares)))
+
     def position_errors(self, mean_squares: np.ndarray) -> np.ndarray:
         """Turn scaled mean squares into each demonstration's RMS error of position, in its units."""
         count = self.expansion.system.position_count
@@ -120,6 +126,12 @@ def _noise(system: System, demonstration: Demonstration, curve: Smoothed) -> np.
     return noise
 
 
+def _smoothed_over_steps(controls: np.ndarray) -> np.ndarray:
+    """Two derivatives bring back the noise that smoothing left in the positions, so smooth (D, N, n_u) too."""
+    clock, columns = np.arange(float(controls.shape[1])), controls.swapaxes(0, 1)
+    return smooth(clock, columns.reshape(len(clock), -1)).curve(clock).reshape(columns.shape).swapaxes(0, 1)
+
+
 def _project_onto(
     system: System, demonstrations: Sequence[Demonstration], points: np.ndarray, grid: Grid, noise: np.ndarray
 ) -> Projection | None:
@@ -137,7 +149,8 @@ def _project_onto(
         ** 2
     )
     least = np.maximum(pooled(noise, groups, recorded), first / 1e4)
-    variances, smooth_controls, best = np.maximum(least, first), points[:, :-1, size:] / scales[size:], None
+    variances, best = np.maximum(least, first), None
+    smooth_controls = _smoothed_over_steps(points[:, :-1, size:] / scales[size:])
     leaning = np.where(recorded[:, size:], 1.0, SMOOTH_CONTROL_ERROR**-2)  # recorded controls need no help
     for _ in range(3):
         tracking = Tracking(samples, np.minimum(samples.counts, 4 * grid.steps) / grid.steps / variances)

@@ -32,6 +32,9 @@ WITHIN_KIND, BETWEEN_KINDS, CORRELATION, REFERENCE = 1 / 3, 2.0, 0.5, 1e3
 SMOOTH_SAMPLES = 8
 """A misfit that is not white noise counts as this many independent samples a coordinate and demonstration."""
 
+STILL = 1e-3
+"""As a share of their spread, how far the velocities in a stretch of rest may be from zero."""
+
 LEAST_ERROR = 1e-7
 """As a share of the spread: the solver's own accuracy."""
 
@@ -67,6 +70,7 @@ class Bilevel:
         independent: how many demonstrations' worth of evidence a smooth misfit is; by default all.
             With none, only the references are refined.
         admissible: tells which weights may be stepped to.
+        resting: for each demonstration, whether it begins and ends in a stretch of rest; shape (D, 2).
         least_error: the scaled misfit below which no kind of record is trusted more for being fitted better.
     """
 
@@ -80,12 +84,14 @@ class Bilevel:
         free_end: bool,
         independent: float | None = None,
         admissible: Callable[[np.ndarray], bool] | None = None,
+        resting: np.ndarray | None = None,
         least_error: float = LEAST_ERROR,
     ) -> None:
         self.features, self.start, self.samples, self.free_end = features, start, samples, free_end
         self._options: dict[str, Any] = {
             "independent": independent,
             "admissible": admissible,
+            "resting": resting,
             "least_error": least_error,
         }
         self._each_noise = noise
@@ -108,10 +114,18 @@ class Bilevel:
         changes = np.abs(np.diff(start.points[..., :size], axis=1))[:, [0, -1]] / start.scales[:size]
         turns = grid.durations[:, None] / samples.counts[:, :1] * start.scales[count] / start.scales[0]
         unrecorded = noisy[:, None] + (0.005 + changes + turns[:, None] ** 2) ** 2
+        ends, open_by = (
+            start.points[:, [0, -1], :size],
+            np.where(recorded[:, None, :size], variances, unrecorded),
+        )
+        if resting is not None:
+            still = resting[..., None] & (np.arange(size) >= count)
+            ends, open_by = np.where(still, 0.0, ends), np.where(still, STILL**2, open_by)
         self._nodes = [0] if free_end else [0, -1]
-        self._end_precisions = 1 / np.where(recorded[:, None, :size], variances, unrecorded)[
-            :, self._nodes
-        ].reshape(len(noise), -1)
+        self._ends, self._end_precisions = (
+            ends[:, self._nodes],
+            1 / open_by[:, self._nodes].reshape(len(noise), -1),
+        )
 
     def weights(self, theta: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return w and dw/dtheta."""
@@ -120,10 +134,20 @@ class Bilevel:
         weights = np.where(positive, sizes, theta * sizes)
         return weights, np.diag(sizes) + weights[:, None] * anchors
 
-    def theta(self, weights: np.ndarray) -> np.ndarray:
+    def theta(self, weights: np.ndarray, least: float = 1e-4) -> np.ndarray:
+        """Return theta, with each positive weight raised to at least this share of their mean."""
         positive = self.roles.positive
-        logarithms = np.log(np.maximum(weights, 1e-4 * weights[positive].mean()))
+        logarithms = np.log(np.maximum(weights, least * weights[positive].mean()))
         return np.where(positive, logarithms, weights / np.exp(self.roles.anchors @ logarithms))
+
+    def _stepped(self, theta: np.ndarray, step: np.ndarray) -> np.ndarray:
+        """Take a step along a straight line in w, on which each positive weight bends away before zero.
+
+        Stationarity is linear in w, so the valleys of the misfit are straight there and curved in theta.
+        """
+        weights, slopes = self.weights(theta)
+        bent = np.where(step > -0.75, 1 + step, np.exp(4 * np.minimum(step, 0) + 3) / 4)
+        return self.theta(np.where(self.roles.positive, weights * bent, weights + slopes @ step), 1e-12)
 
     def problem(self, weights: np.ndarray, points: np.ndarray) -> Problem:
         """Pose the inner problems, between the ends of `points`."""
@@ -156,8 +180,10 @@ class Bilevel:
         return Tracking(self.samples, (self.samples.counts > 0) / (white / counts + smooth))
 
     def _end_shifts(self, at: Expansion) -> np.ndarray:
-        shifts = (at.points - self.start.points)[:, self._nodes] / at.scales
-        return shifts[..., : at.system.state_size].reshape(len(shifts), -1)
+        size = at.system.state_size
+        return ((at.points[:, self._nodes, :size] - self._ends) / at.scales[:size]).reshape(
+            len(at.points), -1
+        )
 
     def _model(
         self, problem: Problem, solution: Solution, tracking: Tracking, slopes: np.ndarray
@@ -173,7 +199,8 @@ class Bilevel:
             )
         with np.errstate(all="ignore"):
             tangents = np.nan_to_num(sweep.solve(pushes)[0], copy=False, posinf=0, neginf=0)
-        bent = tracking.hessian(at, None) @ tangents
+        # What the samples do not see, such as a last velocity, moves by about a spread in a step at most.
+        bent = (tracking.hessian(at, None) + np.eye(len(at.scales)) / at.grid.steps) @ tangents
         hessians = np.array([inner(own, other) for own, other in zip(tangents, bent, strict=True)])
         gradients = np.vecmat(tracking.gradient(at), tangents).sum(1)
         np.einsum("dii->di", hessians)[:, count:] += self._end_precisions
@@ -232,6 +259,8 @@ class Bilevel:
             ends = np.sum(self._end_precisions * self._end_shifts(at) ** 2)
             return float(tracking.value(at).sum() + (ends + (theta - centre) @ prior @ (theta - centre)) / 2)
 
+        # White noise adds to the misfit without bound, and no step can take it away.
+        most = SMOOTH_SAMPLES * np.count_nonzero(self.samples.counts)
         reach, failures, shaping = 2.0, 0, ~self.roles.linear
         for iteration in range(iterations + 1):
             mean_squares = self.samples.mean_squares(solution.expansion)
@@ -243,23 +272,24 @@ class Bilevel:
             value, moved = total(theta, solution.expansion), False
             while iteration < iterations and failures < 3 + iteration and not moved:
                 change, promised = model.step(prior, prior @ (theta - centre), shaping, reach)
-                if promised < 0.02 + tolerance * value:
+                if promised < 0.02 + tolerance * min(value, most):
                     break
                 step, gain = change[0, : len(theta)], -1.0
-                trial_weights = self.weights(theta + step)[0]
+                stepped = self._stepped(theta, step)
+                trial_weights = self.weights(stepped)[0]
                 if self.roles.convex(trial_weights) and (
                     not self._admissible or self._admissible(trial_weights)
                 ):
                     guess = solution.points + np.matvec(model.tangents, change[:, None]) * problem.scales
                     trial_problem = self.problem(trial_weights, guess)
                     trial = newton(trial_problem, guess, solution, iterations=10)
-                    gain = value - total(theta + step, trial.expansion) if trial.solved.all() else -1.0
+                    gain = value - total(stepped, trial.expansion) if trial.solved.all() else -1.0
                 if gain < 0.25 * promised:
                     reach = min(reach, max(np.abs(step[shaping]).max(), 0.1)) / 3
                 elif gain > 0.7 * promised:
                     reach = min(2 * reach, 3.0)
                 if gain > 0:
-                    theta, problem, solution, moved = theta + step, trial_problem, trial, True
+                    theta, problem, solution, moved = stepped, trial_problem, trial, True
                 else:
                     failures += 1
             if not moved:

@@ -100,7 +100,7 @@ class _Search:
         projection, count = task.projection, task.system.position_count
         at, self._task, self._estimator = projection.expansion, task, estimator
         self._noise = np.mean(projection.position_errors(projection.noise) ** 2)
-        floor = max(self._noise, np.mean(projection.position_errors(projection.mean_squares) ** 2))
+        floor = projection.least_error**2
         self._enough = near**2 * (floor + np.mean((NEAR_ENOUGH * at.scales[:count]) ** 2))
         self._samples = np.minimum(projection.samples.counts[:, :count], at.grid.steps + 1).sum()
         self.best: _Fitted | None = None

@@ -1,8 +1,9 @@
 """Fitting one family: the triangle program, then the refinement, then the search for a cheaper rival."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
 
@@ -34,6 +35,9 @@ CONVEXITY_MARGINS = (3.0, 1.5)
 
 FAR = 1.0
 """An optimum this many spreads from the demonstrations, RMS, is beyond what their expansion describes."""
+
+NEAR = 0.05
+"""Demonstrations whose optimum lies within this many spreads are nearly stationary."""
 
 Rival = tuple[int, Expansion]
 """A demonstration's number, and a motion between its ends that must cost more."""
@@ -150,26 +154,36 @@ def fit(
         free_end=task.free_end,
         independent=independent,
         admissible=guarded.with_curvature(0.8).admits if family.follows_a_curve else program.beats_rivals,
+        resting=np.array([each.rests for each in task.demonstrations]) if task.with_pauses else None,
         least_error=CURVE_ERROR if family.follows_a_curve else LEAST_ERROR,
     )
-    try:
-        convex = solve_program(guarded, pull, share)
+
+    def refined_from(convex: TriangleResult) -> Fit:
         if convex.stray > FAR and not at.system.is_linear:
             raise SolveError(
                 "The optimum of this family's best cost is far from the demonstrations. Try a richer family."
             )
         if projection.samples.counts.max() < at.grid.steps / 2:
-            found = Fit(task, family, convex, *bilevel.descend(convex.weights))
-        else:
-            tolerance = ROUGH / (10 if len(task.demonstrations) >= MANY else 1)
-            found = Fit(task, family, convex, bilevel, bilevel.refine(convex.weights, tolerance=tolerance))
-    except SolveError:
-        if not insist:
-            raise
-        found = None
+            return Fit(task, family, convex, *bilevel.descend(convex.weights))
+        tolerance = ROUGH / (10 if len(task.demonstrations) >= MANY else 1)
+        return Fit(task, family, convex, bilevel, bilevel.refine(convex.weights, tolerance=tolerance))
+
+    first_order = cache(lambda: solve_program(program.with_curvature(0), pull, share))
+    found, failure = None, None
+    try:
+        found = refined_from(solve_program(guarded, pull, share))
+    except SolveError as error:
+        failure = error
+    if family.reference.size == 1 and _curvature_may_mislead(program, found):
+        with suppress(SolveError):
+            if first_order().stray < NEAR and (not found or first_order().eps < found.convex.eps / 2):
+                second = refined_from(first_order())
+                found = second if not found or second.error < found.error else found
     if found and (not insist or found.error < at.scales[0] * FAR / 4):
         return found
-    convex = solve_program(program.with_curvature(0), pull, share)
+    if failure and not insist:
+        raise failure
+    convex = first_order()
     if found and found.convex.eps < 100 * convex.eps:
         return found
     minima = program.certify(convex.weights) is not None
@@ -181,6 +195,18 @@ def fit(
         bilevel.refine(convex.weights, iterations=30 * minima, patient=True),
         minima,
     )
+
+
+def _curvature_may_mislead(program: Program, found: Fit | None) -> bool:
+    """Tell whether the program without curvature is worth a second start.
+
+    Along a limit or with passive joints the costates are large, and noise decides much of them. And a motion
+    that a limit holds in place need not be convex towards that limit.
+    """
+    system = program.expansion.system
+    if program.curvature is None or (found and found.error < 1.1 * found.task.projection.least_error):
+        return False
+    return system.control_size < system.position_count or bool((program.touching & ~program.pinned).any())
 
 
 def find_rival(found: Fit) -> tuple[Rival, float] | None:

@@ -16,6 +16,10 @@ KNOTS = (5, 7, 11, 19, 35, 67, 131)
 MOST_COEFFICIENTS = 250
 
 CONSTANT_FAMILY = Family("constant")
+EFFORT_FAMILY = Family("effort", aimless=True)
+VARYING_EFFORT_FAMILY = Family("varying-effort", stiffness=Basis(2, 6), aimless=True)
+"""Moves between any ends with one profile of speed. Least jerk, for one, is least a^2 / (s (1 - s))."""
+
 _PLAIN = [
     CONSTANT_FAMILY,
     Family("line", Basis(1, 2)),
@@ -60,7 +64,8 @@ def ladder(task: Task, name: str | None = None) -> list[Family]:
     if kind in ("spline", *_OF_CURVES) and (not size or (size.isdecimal() and 4 <= int(size) <= 200)):
         curves = [Family(f"spline:{size}", Basis(3, int(size)))] if size else splines(task)
         return curves if kind == "spline" else [of_curve(each, kind) for each in curves]
-    named = {family.name: family for family in _PLAIN + shapes(task, all_of_them=True)}
+    every = [*_PLAIN, *shapes(task, all_of_them=True), EFFORT_FAMILY, VARYING_EFFORT_FAMILY]
+    named = {family.name: family for family in every}
     if name not in named:
         raise InputError(
             f"There is no family {name!r}. Choose from: {', '.join([*named, 'spline', *_OF_CURVES])}. "

@@ -12,7 +12,16 @@ from ..errors import InputError, SolveError
 from ..systems import Robot
 from ..systems.scaling import kinds, pooled
 from .fitting import Fit, fit
-from .ladder import CONSTANT_FAMILY, KNOTS, ladder, of_curve, shapes, splines
+from .ladder import (
+    CONSTANT_FAMILY,
+    EFFORT_FAMILY,
+    KNOTS,
+    VARYING_EFFORT_FAMILY,
+    ladder,
+    of_curve,
+    shapes,
+    splines,
+)
 from .task import Task
 
 NEAR_ENOUGH, CURVE_NEAR_ENOUGH = 3e-3, 3e-4
@@ -31,6 +40,10 @@ SMALL = 4
 
 PLAUSIBLE = 0.25
 """Other shapes about a constant goal are tried if the plain one comes within this share of the spread."""
+
+IDLE = 0.1
+"""A constant cost is also tried without its terms of position if their weights are below this share of the
+largest."""
 
 WORTH_A_PROCESS = 3.0
 """Families are fitted side by side once one has taken this many seconds."""
@@ -148,22 +161,7 @@ class Search:
         waiting, stalls = [] if self.done else list(families), 0
         own: Fit | None = None
         for family, found in self._attempts(task, waiting):
-            effort = effort_of(task, family)
-            label = family.name + f" ({effort})" * (effort not in ("control", "torque"))
-            news = (
-                "no cost of this family fits"
-                if found is None
-                else f"imitates to {found.error:.2g} {task.system.position_unit}".strip() + " RMS"
-            )
-            task.progress(f"  {label}: {news}")
-            self.tried.append(
-                {
-                    "family": label,
-                    "weights": found and found.features.size,
-                    "imitation_error": found and found.error,
-                    "held_out_error": found and found.held_out_error,
-                }
-            )
+            self._record(task, family, found)
             if found and (self.best is None or better(found, self.best)):
                 self.best = found
             if found and (own is None or better(found, own)):
@@ -176,6 +174,30 @@ class Search:
             if self.done or stalls >= patience or (patience == 1 and not (found and found is self.best)):
                 break
         return own
+
+    def attempt(self, task: Task, family: Family) -> Fit | None:
+        """Fit one family, and leave the choice to the caller."""
+        found = _attempt(task, self.solver, family)
+        self._record(task, family, found)
+        return found
+
+    def _record(self, task: Task, family: Family, found: Fit | None) -> None:
+        effort = effort_of(task, family)
+        label = family.name + f" ({effort})" * (effort not in ("control", "torque"))
+        news = (
+            "no cost of this family fits"
+            if found is None
+            else f"imitates to {found.error:.2g} {task.system.position_unit}".strip() + " RMS"
+        )
+        task.progress(f"  {label}: {news}")
+        self.tried.append(
+            {
+                "family": label,
+                "weights": found and found.features.size,
+                "imitation_error": found and found.error,
+                "held_out_error": found and found.held_out_error,
+            }
+        )
 
     def _attempts(self, task: Task, families: list[Family]) -> Iterator[tuple[Family, Fit | None]]:
         """Fit the families, which the caller may thin out as it goes. Workers change no result."""
@@ -222,16 +244,40 @@ def select(
         and robot.actuated == robot.joints
     ):
         _search_efforts(search, task)
-        if search.best:
-            return search.best, search.tried
     families = dressed(ladder(task, family))
     if family and families[0].follows_a_curve and effort_of(task, families[0]) == "acceleration":
         task = task.as_guided()
     if family is None and not search.tried:
-        _search_families(search, task, families[0], search.climb(task, families[:1]))
+        constant = search.climb(task, families[:1])
+        if effort_of(task, families[0]) == "acceleration":
+            _search_profiles(search, task, constant)
+        _search_families(search, task, families[0], constant)
     elif family and len(families) > 1:
         search.climb(task, families)
+    if family is None:
+        _without_idle_goal(search)
     return search.best or fit(task, families[-1], solver=solver, insist=True), search.tried
+
+
+def _search_profiles(search: Search, task: Task, constant: Fit | None) -> None:
+    """Try a profile of speed that moves between different ends share, as a planner's or a person's do."""
+    if len(task.demonstrations) > 1 and within(constant, PLAUSIBLE):
+        search.climb(task, [VARYING_EFFORT_FAMILY])
+
+
+def _without_idle_goal(search: Search) -> None:
+    """Drop the terms of position from a constant cost that is as good without. Their goal means nothing."""
+    found = search.best
+    if found is None or found.family.name != CONSTANT_FAMILY.name:
+        return
+    system, features = found.task.system, found.features
+    positions = system.state_names[: system.position_count]
+    placed = np.array([not each.terminal and each.factors[0] in positions for each in features.members])
+    sizes = np.abs(found.refined.weights)
+    if sizes[placed[features.owners]].max() < IDLE * sizes.max():
+        bare = search.attempt(found.task, replace(EFFORT_FAMILY, net_of_gravity=found.family.net_of_gravity))
+        if bare and score(bare) < score(found):
+            search.best = bare
 
 
 def _search_families(search: Search, task: Task, like: Family, constant: Fit | None) -> None:
@@ -272,7 +318,8 @@ def _search_efforts(search: Search, task: Task) -> None:
         return
     chain = task.driven_by("acceleration")
     kinematic = search.climb(chain, [CONSTANT_FAMILY]) if len(task.demonstrations) > 1 or not torque else None
-    if (torque or small or within(kinematic, PLAUSIBLE)) and task.feels_gravity:
+    _search_profiles(search, chain, kinematic)
+    if (torque or small or within(kinematic, PLAUSIBLE)) and not search.done and task.feels_gravity:
         net = search.climb(task, [replace(like, net_of_gravity=True)])
         if net and (torque is None or better(net, torque)):
             torque, like = net, net.family
@@ -281,7 +328,8 @@ def _search_efforts(search: Search, task: Task) -> None:
         if small and like.net_of_gravity and not search.done:
             _search_families(search, task, like, torque)
         torque = None
-    if search.done or _close(search.best):
+    # With three demonstrations a free reference cannot come close by itself, so the effort is the right one.
+    if search.done or _close(search.best) or (len(task.demonstrations) > 2 and within(search.best, CLOSE)):
         return
     _search_families(search, chain, CONSTANT_FAMILY, kinematic)
     if torque and search.best and not _close(search.best):

@@ -33,6 +33,7 @@ class Task:
         steps, integrator: the user's choice, if any; `projection.expansion.grid` is what is used.
         progress: takes one line of news for a person.
         paused, align: see `as_guided`.
+        with_pauses: whether `demonstrations` are the paused ones, and so hold the rest at their ends.
     """
 
     system: System
@@ -44,6 +45,7 @@ class Task:
     progress: Callable[[str], None] = field(default=quiet)
     paused: tuple[Demonstration, ...] = ()
     align: bool = False
+    with_pauses: bool = False
 
     def __getstate__(self) -> dict[str, Any]:
         return self.__dict__ | {"progress": quiet, "workers": SERIAL, "_variants": {}}
@@ -69,7 +71,9 @@ class Task:
         if (self.paused or self.align) and "guided" not in self._variants:
             repeats = self.paused or self.demonstrations
             repeats = tuple(align(repeats)) if self.align and len(repeats) > 1 else repeats
-            self._variants["guided"] = replace(self, demonstrations=repeats, paused=(), align=False)
+            self._variants["guided"] = replace(
+                self, demonstrations=repeats, paused=(), align=False, with_pauses=bool(self.paused)
+            )
         return self._variants.get("guided", self)
 
     def values(self, signals: Sequence[str]) -> np.ndarray:

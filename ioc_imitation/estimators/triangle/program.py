@@ -82,6 +82,7 @@ class Program:
         hessians: of the step costs, for the `curved` weights, shape (D, C, N + 1, n_z, n_z).
         curvature: the Hessian of F, shape (D, N, n_x, n_z, n_z); None for first-order dynamics.
         room: the nearby bounds on the deviations, equal to zero at pinned ends.
+        touching: where a demonstration is on a bound or pinned.
         rivals: rows r, each asking r . w >= 1: that another motion cost more than a demonstration.
     """
 
@@ -95,7 +96,7 @@ class Program:
         lower, upper = ((bound - expansion.points) / expansion.scales for bound in limits)
         below, above = (np.where(room < NEAR_BOUND, np.maximum(room, 0), np.inf) for room in (-lower, upper))
         self.room = (-below, above)
-        self.pinned = limits[0] == limits[1]
+        self.pinned, self.touching = limits[0] == limits[1], np.minimum(below, above) < 1e-4
         self.rivals = np.zeros((0, features.size))
         self._multipliers = np.zeros(lower.shape)
 
@@ -119,8 +120,7 @@ class Program:
         These least-squares costates stand in for grad v in the curvature term. They are exact when a
         demonstration is optimal, and they keep H linear in w.
         """
-        touching = (self.room[0] > -1e-4) | (self.room[1] < 1e-4)
-        steps, costates = Riccati(self.jacobians, self.proximity, touching).solve(self.gradients)
+        steps, costates = Riccati(self.jacobians, self.proximity, self.touching).solve(self.gradients)
         return -inner(self.gradients, steps), np.ascontiguousarray(costates[:, 1:])
 
     def completion(self, linear: np.ndarray) -> np.ndarray:
