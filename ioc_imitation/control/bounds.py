@@ -104,7 +104,7 @@ def _dual_multipliers(
         pushes = np.zeros((*sides.shape, width))
         for motion, place in enumerate(places):
             pushes[motion, place[0], place[1], np.arange(len(place[0]))] = sides[motion][place]
-        responses = loose.sweep.solve(pushes)[0]
+        responses = loose.sweep.minimisers(pushes)
         step, multipliers = loose.step.copy(), np.zeros(sides.shape)
         for motion, place in enumerate(places):
             if count := len(place[0]):

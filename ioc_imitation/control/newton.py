@@ -33,10 +33,11 @@ def newton(
     values, damping = objective.value(expansion), np.zeros(count)
     solved, stuck = np.zeros(count, bool), ~np.isfinite(values + expansion.defects.sum((1, 2)))
     moved, last_length, sweep = np.inf, np.full(count, np.inf), None
+    stale = np.finfo(float).max if problem.system.is_linear and objective.is_quadratic else STALE_DISTANCE
     with np.errstate(all="ignore"):
         gradient = objective.gradient(expansion)
         for _ in range(0 if stuck.any() else iterations):
-            if moved > STALE_DISTANCE or damping.any():
+            if moved > stale or damping.any():
                 hessian, sweep = objective.hessian(expansion, costates), None
                 exact = costates is not None or problem.system.is_linear
                 moved = 0.0 if exact else np.inf
@@ -149,7 +150,7 @@ def _line_search(
         if not accepted.all() and halvings < 3:
             # Curved dynamics make a good step look bad. Take out the defects that it did not foresee.
             unforeseen = np.nan_to_num(trial.defects - (1 - share[:, None, None]) * expansion.defects)
-            correction = found.sweep.solve(np.zeros((*step.shape, 1)), unforeseen[..., None])[0][..., 0]
+            correction = found.sweep.minimisers(np.zeros((*step.shape, 1)), unforeseen[..., None])[..., 0]
             trial, trial_values, accepted = attempt(
                 np.where(accepted[:, None, None], step, step + correction)
             )

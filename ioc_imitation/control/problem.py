@@ -23,6 +23,10 @@ from .riccati import Riccati
 class Objective(Protocol):
     """J of D motions as a sum over N + 1 rows, with derivatives in an expansion's scaled deviations."""
 
+    @property
+    def is_quadratic(self) -> bool:
+        """Whether J is a quadratic of z wherever the dynamics are linear."""
+
     def value(self, expansion: Expansion) -> np.ndarray:
         """Shape (D,)."""
 

@@ -8,6 +8,8 @@ Row N holds the terminal cost, whose control part is ignored. A pinned entry of 
 penalty, whose error the multipliers of `bounds.solve_bounded` take out.
 """
 
+from functools import cached_property
+
 import numpy as np
 
 PENALTY = 1e8
@@ -37,7 +39,7 @@ class Riccati:
         slopes, stage = np.ascontiguousarray(jacobians.swapaxes(0, 1)), hessians.swapaxes(0, 1).copy()
         np.einsum("kdii->dki", stage)[...] += self.penalty * pinned
         values = np.empty((steps + 1, count, size, size))
-        policy = np.zeros((steps, count, width, size))  # (I, K)
+        policy = np.zeros((steps + 1, count, width, size))  # (I, K)
         policy[:, :, :size] = np.eye(size)
         values[-1] = stage[-1, :, :size, :size]
         with np.errstate(all="ignore"):
@@ -49,10 +51,9 @@ class Riccati:
                 value = closed.mT @ total @ closed
                 np.add(value, value.mT, out=values[step])
                 values[step] /= 2
-            self._closed_loop = slopes @ policy
         self._policy, self._slopes, self._values = policy, slopes, values
         self._control_hessians = stage[:-1, :, size:, size:]
-        self.values, self.gains = values.swapaxes(0, 1), policy[:, :, size:].swapaxes(0, 1)
+        self.values, self.gains = values.swapaxes(0, 1), policy[:-1, :, size:].swapaxes(0, 1)
         self.convex = _positive(self._control_hessians) & _positive(values[:1])
 
     def solve(
@@ -64,30 +65,46 @@ class Riccati:
             gradients: g for R problems, shape (D, N + 1, n_z, R).
             defects: e, shape (D, N, n_x, R); zero by default.
         """
-        size, closed, slopes = self._slopes.shape[2], self._closed_loop, self._slopes
-        linear = gradients.swapaxes(0, 1)
-        gaps = 0.0 if defects is None else defects.swapaxes(0, 1)
-        pushed = 0.0 if defects is None else self._values[1:] @ gaps
-        # p_k = (I, K)' g_k + (A + B K)' (p_(k+1) + P_(k+1) e_k)
-        costates = np.empty((*linear.shape[:2], size, linear.shape[3]))
-        costates[:-1] = self._policy.mT @ linear[:-1] + (0.0 if defects is None else closed.mT @ pushed)
-        costates[-1] = linear[-1, :, :size]
-        for step, loop in zip(range(len(closed) - 1, -1, -1), closed.mT[::-1], strict=True):
-            costates[step] += loop @ costates[step + 1]
-        inputs = slopes[..., size:]
-        feedforward = -_solve(
-            self._control_hessians, linear[:-1, :, size:] + inputs.mT @ (costates[1:] + pushed)
-        )
-        states = np.empty_like(costates)
-        states[0] = -_solve(self._values[0], costates[0])
-        states[1:] = inputs @ feedforward + gaps
-        for step, loop in enumerate(closed):
-            states[step + 1] += loop @ states[step]
-        result = np.zeros(linear.shape)
-        result[:, :, :size] = states
-        result[:-1, :, size:] = self._policy[:, :, size:] @ states[:-1] + feedforward
-        costates += self._values @ states
-        return result.swapaxes(0, 1), costates.swapaxes(0, 1)
+        size, result = self._slopes.shape[2], self._backward(gradients, defects)
+        costates = result[:, :, :size].copy()
+        self._forward(result, defects)
+        return result, costates + self.values @ result[:, :, :size]
+
+    def minimisers(self, gradients: np.ndarray, defects: np.ndarray | None = None) -> np.ndarray:
+        """Do as `solve` does, without the costates."""
+        return self._forward(self._backward(gradients, defects), defects)
+
+    @cached_property
+    def _passes(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Return G_k = ((I, K)'; -Q_uu^-1 (0, I)), G_k F_k', and (I, K)_(k+1) F_k, step-major."""
+        size, policy = self._slopes.shape[2], self._policy
+        gather = np.zeros((*policy.shape[:3], policy.shape[2]))
+        gather[:, :, :size] = policy.mT
+        gather[:-1, :, size:, size:] = -_solve(self._control_hessians, np.eye(policy.shape[2] - size))
+        return gather, gather[:-1] @ self._slopes.mT, policy[1:] @ self._slopes
+
+    def _backward(self, gradients: np.ndarray, defects: np.ndarray | None) -> np.ndarray:
+        """Return the value's slope p and the feedforward f: (p, f)_k = G_k (g_k + F_k' (p + P e)_(k+1))."""
+        (gather, back, _), size = self._passes, self._slopes.shape[2]
+        result = np.matmul(gather.swapaxes(0, 1), gradients, order="C")
+        rows = result.swapaxes(0, 1)
+        if defects is not None:
+            rows[:-1] += back @ (self._values[1:] @ defects.swapaxes(0, 1))
+        for row, matrix, later in zip(rows[-2::-1], back[::-1], rows[:0:-1, :, :size], strict=True):
+            row += matrix @ later
+        return result
+
+    def _forward(self, result: np.ndarray, defects: np.ndarray | None) -> np.ndarray:
+        """Turn (p, f) in place into d_(k+1) = (I, K)_(k+1) (F_k d_k + e_k) + (0, f_(k+1))."""
+        size, rows = self._slopes.shape[2], result.swapaxes(0, 1)
+        first = -_solve(self._values[0], rows[0, :, :size])
+        rows[:, :, :size] = 0.0
+        rows[0] += self._policy[0] @ first
+        if defects is not None:
+            rows[1:] += self._policy[1:] @ defects.swapaxes(0, 1)
+        for row, matrix, earlier in zip(rows[1:], self._passes[2], rows[:-1], strict=True):
+            row += matrix @ earlier
+        return result
 
     def covariances(self) -> np.ndarray:
         """Return S_k, shape (D, N + 1, n_x, n_x): a detour through dx_k costs dx_k' S_k^-1 dx_k / 2.
@@ -98,7 +115,7 @@ class Riccati:
         result = np.empty_like(self._values)
         result[0] = np.linalg.inv(self._values[0])
         result[1:] = inputs @ _solve(self._control_hessians, inputs.mT)
-        for step, loop in enumerate(self._closed_loop):
+        for step, loop in enumerate(self._slopes @ self._policy[:-1]):
             result[step + 1] += loop @ result[step] @ loop.mT
         return result.swapaxes(0, 1)
 
@@ -114,7 +131,7 @@ def _solve(matrices: np.ndarray, columns: np.ndarray) -> np.ndarray:
     try:
         return np.linalg.solve(matrices, columns)
     except np.linalg.LinAlgError:
-        return np.full(columns.shape, np.nan)
+        return np.full((*matrices.shape[:-1], columns.shape[-1]), np.nan)
 
 
 def _positive(matrices: np.ndarray) -> np.ndarray:

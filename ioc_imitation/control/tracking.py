@@ -92,6 +92,7 @@ class Tracking:
 
     samples: Samples
     precisions: np.ndarray
+    is_quadratic = True
 
     def __getitem__(self, motions: list[int]) -> "Tracking":
         return Tracking(self.samples[motions], self.precisions[motions])

@@ -189,7 +189,9 @@ class Features:
             if feature.terminal:
                 result[:, -1, :, part] = last[:, index, :, None] * feature.basis(one)
             else:
-                result[:, :-1, :, part] = spatial[:, :, :, index].mT @ feature.basis(grid.stage_phases)
+                np.matmul(
+                    spatial[:, :, :, index].mT, feature.basis(grid.stage_phases), result[:, :-1, :, part]
+                )
         return result
 
     @cached_property
@@ -259,6 +261,7 @@ class WeightedFeatures:
 
     def __init__(self, features: Features, weights: np.ndarray, grid: Grid) -> None:
         self._features, self._weights, self._grid = features, weights, grid
+        self.is_quadratic = features.is_quadratic
         running = features.coefficients(weights, grid.stage_phases) * grid.stage_weights[..., None]
         self._running = (_stage_clock(grid), running)
         self._last = (

@@ -127,7 +127,7 @@ def _noise(system: System, demonstration: Demonstration, curve: Smoothed) -> np.
 
 
 def _smoothed_over_steps(controls: np.ndarray) -> np.ndarray:
-    """Two derivatives bring back the noise that smoothing left in the positions, so smooth (D, N, n_u) too."""
+    """Smooth (D, N, n_u) too: two derivatives bring back the noise that was left in the positions."""
     clock, columns = np.arange(float(controls.shape[1])), controls.swapaxes(0, 1)
     return smooth(clock, columns.reshape(len(clock), -1)).curve(clock).reshape(columns.shape).swapaxes(0, 1)
 

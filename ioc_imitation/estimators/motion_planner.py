@@ -52,6 +52,7 @@ class LessLoss:
     cost: Objective
     experts: np.ndarray
     shares: np.ndarray
+    is_quadratic = False
 
     def __getitem__(self, motions: list[int]) -> "LessLoss":
         return LessLoss(self.cost[motions], self.experts[motions], self.shares[motions])
@@ -137,7 +138,7 @@ class MotionPlanner:
                 at.jacobian, np.abs(hessian).max() * np.eye(pinned.shape[-1]) + 0 * hessian, pinned
             )
         gradients = self._features.gradients(at)
-        result = -inner(gradients / self._durations[:, None, None, None], sweep.solve(gradients)[0]) / len(
+        result = -inner(gradients / self._durations[:, None, None, None], sweep.minimisers(gradients)) / len(
             pinned
         )
         values, vectors = np.linalg.eigh(result + result.T)

@@ -192,20 +192,23 @@ class Bilevel:
         sweep = solution.sweep or second_order(problem, solution)
         # Moving a pin by one is a linear term of minus its stiffness.
         pushes = np.zeros((*at.points.shape, count + size * len(self._nodes)))
-        pushes[..., :count] = self.features.gradients(at) @ slopes
+        pushes[..., :count] = self.features.gradients(at)
         for place, node in enumerate(self._nodes):
             pushes[:, node, :size, count + place * size : count + (place + 1) * size] = (
                 -sweep.penalty * np.eye(size) * sweep.pinned[:, node, :size, None]
             )
         with np.errstate(all="ignore"):
-            tangents = np.nan_to_num(sweep.solve(pushes)[0], copy=False, posinf=0, neginf=0)
+            tangents = np.nan_to_num(sweep.minimisers(pushes), copy=False, posinf=0, neginf=0)
         # What the samples do not see, such as a last velocity, moves by about a spread in a step at most.
-        bent = (tracking.hessian(at, None) + np.eye(len(at.scales)) / at.grid.steps) @ tangents
-        hessians = np.array([inner(own, other) for own, other in zip(tangents, bent, strict=True)])
+        bends = tracking.hessian(at, None) + np.eye(len(at.scales)) / at.grid.steps
+        hessians = np.array([inner(own, bend @ own) for own, bend in zip(tangents, bends, strict=True)])
         gradients = np.vecmat(tracking.gradient(at), tangents).sum(1)
+        chain = np.eye(pushes.shape[-1])  # from w to theta, which is cheaper here than on the tangents
+        chain[:count, :count] = slopes
+        hessians, gradients = chain.T @ hessians @ chain, gradients @ chain
         np.einsum("dii->di", hessians)[:, count:] += self._end_precisions
         gradients[:, count:] += self._end_precisions * self._end_shifts(at)
-        return _Model(tangents, hessians, gradients, count)
+        return _Model(tangents, chain, hessians, gradients, count)
 
     def descend(self, weights: np.ndarray, *, patient: bool = False) -> tuple["Bilevel", Refined]:
         """Refine, and again from the result while that halves the error. Return the last problem too.
@@ -280,7 +283,7 @@ class Bilevel:
                 if self.roles.convex(trial_weights) and (
                     not self._admissible or self._admissible(trial_weights)
                 ):
-                    guess = solution.points + np.matvec(model.tangents, change[:, None]) * problem.scales
+                    guess = solution.points + model.response(change) * problem.scales
                     trial_problem = self.problem(trial_weights, guess)
                     trial = newton(trial_problem, guess, solution, iterations=10)
                     gain = value - total(stepped, trial.expansion) if trial.solved.all() else -1.0
@@ -313,12 +316,15 @@ class Bilevel:
 class _Model:
     """The Gauss-Newton model in (theta, a demonstration's own ends), with those ends eliminated.
 
-    Attributes:
-        tangents: the motions' derivatives in these unknowns, shape (D, N + 1, n_z, unknowns).
+    Args:
+        tangents: the motions' derivatives in (w, the ends), shape (D, N + 1, n_z, unknowns).
+        chain: the derivative of those in these unknowns.
     """
 
-    def __init__(self, tangents: np.ndarray, hessians: np.ndarray, gradients: np.ndarray, size: int) -> None:
-        self.tangents, self._hessians, self._gradients = tangents, hessians, gradients
+    def __init__(
+        self, tangents: np.ndarray, chain: np.ndarray, hessians: np.ndarray, gradients: np.ndarray, size: int
+    ) -> None:
+        self._tangents, self._chain, self._hessians, self._gradients = tangents, chain, hessians, gradients
         cross = hessians[:, size:, :size]
         solved = np.linalg.solve(
             hessians[:, size:, size:], np.concatenate([cross, gradients[:, size:, None]], -1)
@@ -329,6 +335,10 @@ class _Model:
             gradients[:, :size] - np.vecmat(self._own, cross),
         )
         self.information, self._gradient = (part.sum(0) for part in self._each)
+
+    def response(self, change: np.ndarray) -> np.ndarray:
+        """Return the scaled change of the motions, to first order."""
+        return np.matvec(self._tangents, (change @ self._chain.T)[:, None])
 
     def leave_one_out(self, prior: np.ndarray) -> float:
         """Return how much the misfits would rise in all, were each demonstration left out of the fit in turn.

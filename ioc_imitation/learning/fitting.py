@@ -142,7 +142,8 @@ def fit(
     # The less the demonstrations say about the weights, the more of the misfit the pull is worth.
     share = 1 / (3 * max(independent, 1) if family.follows_a_curve else 30 * independent)
     guarded, pull = guard(program, family)
-    if family.follows_a_curve and guarded is program and program.curvature is not None and not insist:
+    margins = family.follows_a_curve and program.curvature is not None
+    if margins and guarded is program and not insist:
         raise SolveError(
             "No cost of this family is safely convex about the demonstrations. Try a richer family."
         )
@@ -153,7 +154,7 @@ def fit(
         projection.noise,
         free_end=task.free_end,
         independent=independent,
-        admissible=guarded.with_curvature(0.8).admits if family.follows_a_curve else program.beats_rivals,
+        admissible=guarded.with_curvature(0.8).admits if margins else program.beats_rivals,
         resting=np.array([each.rests for each in task.demonstrations]) if task.with_pauses else None,
         least_error=CURVE_ERROR if family.follows_a_curve else LEAST_ERROR,
     )

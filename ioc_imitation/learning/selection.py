@@ -119,7 +119,7 @@ def better(found: Fit, best: Fit) -> bool:
     if _close(best):
         return found.error < best.error / 2
     if found.held_out_error and best.held_out_error and not explains(found):
-        return found.held_out_error < 0.998 * best.held_out_error
+        return found.held_out_error < 0.99 * best.held_out_error
     if found.task is not best.task:
         return found.error <= (LEAST_GAIN if found.features.size >= best.features.size else 1.0) * best.error
     excess, before = (

@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass
 from functools import cached_property
+from weakref import WeakValueDictionary
 
 import casadi as ca
 import numpy as np
@@ -11,6 +12,8 @@ from numpy.typing import ArrayLike
 from ..motions import Motion
 from .integrators import Grid, advance, stage_matrix, stages
 from .system import System
+
+_OF_LINEAR_SYSTEMS: WeakValueDictionary[tuple[int, int, bytes], "Expansion"] = WeakValueDictionary()
 
 
 class Expansion:
@@ -42,12 +45,24 @@ class Expansion:
         )
 
     @cached_property
+    def _twin(self) -> "Expansion | None":
+        """An earlier expansion with the same derivatives, as those of linear dynamics on one grid are."""
+        if not self.system.is_linear:
+            return None
+        first = _OF_LINEAR_SYSTEMS.setdefault((id(self.system), id(self.grid), self.scales.tobytes()), self)
+        return None if first is self else first
+
+    @cached_property
     def stage_jacobians(self) -> np.ndarray:
         """df/dz at the stages, unscaled."""
+        if self._twin:
+            return self._twin.stage_jacobians
         return self.system.linearize(self.stage_points, self._stage_times)[1]
 
     @cached_property
     def _first_order(self) -> tuple[np.ndarray, np.ndarray]:
+        if self._twin:
+            return self._twin._first_order
         tableau, step, slopes = self.grid.tableau, self.grid.step[..., None, None], self.stage_jacobians
         rates = slopes * self.scales
         tangents = np.zeros((*self.stage_points.shape, len(self.scales)))
@@ -81,6 +96,8 @@ class Expansion:
     @cached_property
     def jacobian(self) -> np.ndarray:
         """(A_k, B_k), shape (D, N, n_x, n_z)."""
+        if self._twin:
+            return self._twin.jacobian
         return (
             np.eye(self._size, len(self.scales))
             + self.state_tangents(self.grid.tableau.weights[None])[:, :, 0]

@@ -111,7 +111,9 @@ def _cuts(program: Program, certificate: Certificate) -> np.ndarray:
     columns = np.array([np.sum(motions[:index] == motion) for index, motion in enumerate(motions)])
     pushes = np.zeros((*program.pinned.shape, columns.max() + 1))
     pushes[motions, nodes, :size, columns] = vectors[peak, :, direction]
-    detours = certificate.sweep.solve(pushes)[0][motions, :, :, columns] / values[peak, direction, None, None]
+    detours = (
+        certificate.sweep.minimisers(pushes)[motions, :, :, columns] / values[peak, direction, None, None]
+    )
     rows = np.zeros((len(detours), program.features.size + 2))
     for motion in np.unique(motions):
         rows[motions == motion, :-2] = program.detour_costs(motion, detours[motions == motion])
@@ -129,7 +131,7 @@ def _newton_step(
     gradient = -inner(step[..., None], products)[0] / 2
     gradient[:-2] -= inner(step[..., None], program.gradients)[0]
     products[..., :-2] += program.gradients
-    hessian = -inner(products, at.certificate.optimum.sweep.solve(products)[0]) * at.factor / count
+    hessian = -inner(products, at.certificate.optimum.sweep.minimisers(products)) * at.factor / count
     eigenvalues, eigenvectors = np.linalg.eigh((hessian + hessian.T) / 2)
     hessian = (eigenvectors * np.maximum(eigenvalues, 0)) @ eigenvectors.T
     unit = at.point[:-2][pull.roles.positive].mean() + at.point[-1]
