@@ -27,7 +27,7 @@ from ..systems.taylor import Expansion
 from .roles import Roles
 
 # The prior's standard deviations, in theta.
-WITHIN_KIND, BETWEEN_KINDS, CORRELATION, REFERENCE = 1 / 3, 2.0, 0.5, 1e3
+WITHIN_KIND, BETWEEN_KINDS, CORRELATION, REFERENCE, KINK = 1 / 3, 2.0, 0.5, 1e3, 10.0
 
 SMOOTH_SAMPLES = 8
 """A misfit that is not white noise counts as this many independent samples a coordinate and demonstration."""
@@ -157,11 +157,14 @@ class Bilevel:
     def _prior(self, theta: np.ndarray, first: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return its Hessian and its centre: weights of one kind are alike, and each kind is as at first.
 
+        References are nearly free, but flat at their ends.
         Likeness has Student's tails, so that weights which are plainly unequal are let go.
         """
         roles = self.roles
+        flat = roles.kinks.T @ roles.kinks / KINK**2
+        curves = first - roles.kinks.T @ np.linalg.lstsq(roles.kinks @ roles.kinks.T, roles.kinks @ first)[0]
         if self._frozen:
-            return np.diag(np.where(roles.linear, REFERENCE**-2, 1e10)), first
+            return flat + np.diag(np.where(roles.linear, REFERENCE**-2, 1e10)), curves
         same = (roles.groups[:, None] == roles.groups) & roles.positive
         members = np.maximum(same.sum(1, keepdims=True), 1)
         mean = same / members
@@ -169,7 +172,7 @@ class Bilevel:
         ties = 5 / (4 * WITHIN_KIND**2 + (apart @ theta) ** 2)
         hessian = apart.T @ (ties[:, None] * apart) + mean.T @ (mean / members) / BETWEEN_KINDS**2
         hessian += np.diag(roles.coupling / CORRELATION**2 + roles.linear / REFERENCE**2)
-        return hessian, np.where(roles.linear, first, mean @ first)
+        return hessian + flat, np.where(roles.linear, curves, mean @ first)
 
     def _tracking(self, mean_squares: np.ndarray) -> Tracking:
         """Weigh each kind of record by its misfit: white noise averages out, a smooth error hardly."""

@@ -20,6 +20,8 @@ class Roles:
         anchors: shape (P, P). For a coupling or a linear weight, exp(anchors @ log w) is the geometric
             mean of the weights of its factors' squares.
         blocks: index matrices into w of the coupled blocks of W, which must be positive semidefinite.
+        kinks: rows of the differences between the three outer coefficients at each end of a spline reference.
+            Beside a pinned end these hardly move the motion, and left alone they run to hundreds of spreads.
     """
 
     positive: np.ndarray
@@ -29,6 +31,7 @@ class Roles:
     groups: np.ndarray
     anchors: np.ndarray
     blocks: list[np.ndarray]
+    kinks: np.ndarray
 
     @classmethod
     def of(cls, features: Features) -> "Roles":
@@ -68,7 +71,14 @@ class Roles:
             )
             for block in coupled.values()
         ]
-        return cls(positive, positive & np.array(efforts)[owners], coupling, linear, groups, anchors, blocks)
+        curves = [part for part in features.slices if linear[part.start] and part.stop - part.start > 2]
+        outer = np.array(
+            [[part.start, part.start + 1, part.stop - 3, part.stop - 2] for part in curves], int
+        ).ravel()
+        kinks = np.diff(np.eye(features.size), axis=0)[outer]
+        return cls(
+            positive, positive & np.array(efforts)[owners], coupling, linear, groups, anchors, blocks, kinks
+        )
 
     def convex(self, weights: np.ndarray) -> bool:
         return all(np.linalg.eigvalsh(weights[block])[0] > 0 for block in self.blocks)

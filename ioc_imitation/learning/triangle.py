@@ -133,14 +133,18 @@ def _remarks(found: Fit, evidence: dict[str, Any]) -> list[str]:
             "The effort is the joints' acceleration."
             + " The URDF has no inertias, so there are no torques to give." * (not torques)
         )
+    if found.family.follows_a_curve:
+        lines.append(
+            "r(t) is not a path to follow. It anchors a spring that draws the motion along, and lies far "
+            "from it where the spring is soft and the motion turns sharply."
+        )
     if evidence["bounds"] is None:
         lines.append(
-            "There is no bound: the demonstrations are not local minima of this cost"
-            + (
-                "."
-                if found.minima
-                else ", only nearly stationary for it. Leave out --family for a cost that imitates them."
-            )
+            "There is no bound: it needs a cost that is convex about the projected demonstrations in every "
+            "direction, also past a limit that holds them."
+            if found.minima
+            else "There is no bound: the demonstrations are not local minima of this cost, only nearly "
+            "stationary for it. Leave out --family for a cost that imitates them."
         )
     else:
         exact = system.is_linear and found.features.is_quadratic

@@ -22,6 +22,7 @@ from ...control.problem import Problem
 from ...control.riccati import Riccati, inner
 from ...costs import Features
 from ...systems.taylor import Expansion
+from ..roles import Roles
 
 NEAR_BOUND = 0.1
 """A bound gets multipliers at the steps where a demonstration comes this near it, in scaled units.
@@ -123,14 +124,15 @@ class Program:
         steps, costates = Riccati(self.jacobians, self.proximity, self.touching).solve(self.gradients)
         return -inner(self.gradients, steps), np.ascontiguousarray(costates[:, 1:])
 
-    def completion(self, linear: np.ndarray) -> np.ndarray:
+    def completion(self, roles: Roles) -> np.ndarray:
         """Return the matrix that sets the linear weights so as best to make the demonstrations stationary.
 
-        With passive joints many references do. The one is taken whose costates add the least curvature.
+        With passive joints many references do. The one is taken whose costates add the least curvature,
+        and whose ends are flattest.
         """
-        (misfit, costates), result = self.plain, np.diag(1.0 * ~linear)
+        (misfit, costates), linear, result = self.plain, roles.linear, np.diag(1.0 * ~roles.linear)
         if linear.any():
-            sizes = np.eye(len(misfit))
+            sizes = np.eye(len(misfit)) + 1e4 * roles.kinks.T @ roles.kinks
             if self.curvature is not None:
                 flat = self.curvature.reshape(*self.curvature.shape[:3], -1)
                 bending = inner(costates, flat @ flat.mT @ costates)

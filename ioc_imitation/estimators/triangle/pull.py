@@ -35,9 +35,7 @@ class Pull:
         knots = max(
             (each.basis.size for each in program.features.members if len(each.factors) == 1), default=1
         )
-        return cls(
-            roles, program.completion(roles.linear), float(program.expansion.grid.durations.mean()), knots
-        )
+        return cls(roles, program.completion(roles), float(program.expansion.grid.durations.mean()), knots)
 
     @cached_property
     def plainest(self) -> np.ndarray:
