@@ -1,11 +1,13 @@
 """The controller against MuJoCo, on learned costs."""
 
 from dataclasses import replace
+from itertools import count
 
 import casadi as ca
 import numpy as np
 import pinocchio as pin
 import pytest
+from frozen_clock import replanning_clock  # noqa: F401
 from robot_builders import chain
 
 from benchmarks import feedback
@@ -122,6 +124,13 @@ def test_replanning_keeps_a_speed_limit_that_the_gains_pass(reach):
         path = feedback.simulate(case, controller, late, 0)[0]
         speeds.append(np.abs(np.diff(path[::15], axis=0)).max() / 0.015)
     assert speeds[1] < 1.35 < 1.45 < speeds[0]
+
+
+def test_the_gains_stand_in_for_a_plan_that_runs_late(reach, replanning_clock):  # noqa: F811
+    gains, late = (Controller(reach, gravity="included", replan=replan) for replan in (None, 100))
+    replanning_clock.perf_counter = count(step=0.011).__next__
+    assert late(reach.start + 0.01, 0) == pytest.approx(gains(reach.start + 0.01, 0))
+    assert (late.replans, late.fallbacks) == (0, 1)
 
 
 def test_a_disturbed_run_still_passes_its_via_point(reach):

@@ -6,9 +6,10 @@ import casadi as ca
 import mujoco
 import numpy as np
 import pytest
+from frozen_clock import replanning_clock  # noqa: F401
 from robot_builders import INERTIAL, limb, urdf
 
-from ioc_imitation import Cost, InputError, Robot, SolveError, imitate
+from ioc_imitation import Controller, Cost, InputError, Robot, SolveError, imitate
 
 
 def solid(shape, place="0.2 0 0", angles="0 0 0"):
@@ -32,25 +33,57 @@ def reach(robot, start=(-0.8, 0.3, 0.3), goal=(0.8, 0.3, 0.3), steps=40):
     return Cost.from_features(robot, running, duration=2, start=start, goal=goal, steps=steps)
 
 
-def nearest(mimic, *obstacles):
-    """Return the least distance of the links from the obstacles, or else of the last from the first."""
-    text = mimic.system.urdf.replace('"base_link"/>', f'"base_link">{"".join(obstacles)}</link>', 1)
+def simulator(robot, obstacles, step):
+    """Return MuJoCo's model and data, and a function for the least distance of the links from the obstacles,
+    or else of the last from the first."""
+    text = robot.urdf.replace('"base_link"/>', f'"base_link">{"".join(obstacles)}</link>', 1)
     model = mujoco.MjModel.from_xml_string(text)
-    model.opt.timestep, model.opt.integrator = mimic.time[1] / 25, mujoco.mjtIntegrator.mjINT_RK4
+    model.opt.timestep, model.opt.integrator = step, mujoco.mjtIntegrator.mjINT_RK4
     model.opt.disableflags |= mujoco.mjtDisableBit.mjDSBL_CONTACT
-    world, least = mujoco.MjData(model), np.inf
-    ones, others = (np.flatnonzero(np.isin(model.geom_bodyid, own)) for own in ([0], [1, 2, 3]))
-    if not obstacles:
-        ones, others = (np.flatnonzero(model.geom_bodyid == own) for own in (1, 3))
+    world, bodies = mujoco.MjData(model), ([0], [1, 2, 3]) if obstacles else ([1], [3])
+    ones, others = (np.flatnonzero(np.isin(model.geom_bodyid, own)) for own in bodies)
+
+    def distance():
+        mujoco.mj_kinematics(model, world)
+        return min(mujoco.mj_geomDistance(model, world, a, b, 1, None) for a in ones for b in others)
+
+    return model, world, distance
+
+
+def nearest(mimic, *obstacles):
+    (model, world, distance), least = simulator(mimic.system, obstacles, mimic.time[1] / 25), np.inf
     for state, torque in zip(mimic.states, mimic.controls, strict=False):
         world.qpos[:], world.qvel[:], world.qfrc_applied[:] = state[:3], state[3:], torque
         for _ in range(25):
             mujoco.mj_step(model, world)
-            mujoco.mj_kinematics(model, world)
-            least = min(
-                least, *(mujoco.mj_geomDistance(model, world, a, b, 1, None) for a in ones for b in others)
-            )
+            least = min(least, distance())
     return least
+
+
+def nearest_under_feedback(controller, obstacle):
+    """Close the loop on links that are 20% too heavy, and push the last one towards the obstacle for 0.05 s
+    as the plan comes nearest to it."""
+    plan = controller.mimic
+    model, world, distance = simulator(plan.system, [obstacle], 1e-3)
+    model.body_mass[:] *= 1.2
+    mujoco.mj_setConst(model, world)
+
+    def gap(positions):
+        world.qpos[:] = positions
+        return distance()
+
+    node = np.argmin([gap(state[:3]) for state in plan.states])
+    away = np.array(
+        [gap(plan.states[node, :3] + each) - gap(plan.states[node, :3]) for each in 1e-4 * np.eye(3)]
+    )
+    world.qpos[:], push, least = plan.states[0, :3], np.zeros(3), np.inf
+    for time in np.arange(0, plan.duration, 1e-3):
+        pushing = -0.07 < time - plan.time[node] < -0.02
+        mujoco.mj_mulM(model, world, push, -10 * pushing * away / np.abs(away).max())
+        world.qfrc_applied[:] = controller(np.r_[world.qpos, world.qvel], time) + push
+        mujoco.mj_step(model, world)
+        least = min(least, distance())
+    return least, np.abs(world.qpos - plan.states[-1, :3]).max()
 
 
 def words(values):
@@ -81,6 +114,27 @@ def test_random_obstacles_are_cleared_along_the_whole_motion(drive):
         assert nearest(mimic, obstacle) > 0.0095
         assert mimic.findings.obstacles.verdict == "clear"
     assert hit >= 3
+
+
+@pytest.mark.parametrize("replan", [None, 20])
+@pytest.mark.parametrize(
+    ("drive", "demand"), [("effort", "spheres"), ("acceleration", "floor"), ("effort", "via")]
+)
+def test_feedback_keeps_to_the_way_round(drive, demand, replan):
+    """The cost alone goes through the obstacle. A via-point leads round one that the plan is not told of."""
+    cost, sphere = reach(arm(drive=drive)), ((1.45, 0, -0.3), 0.15)
+    options, obstacle = {"spheres": [sphere]}, ball(*sphere)
+    if demand == "floor":
+        cost = reach(arm(drive=drive), (0.5, 0, 0), (2.6, 0, 0))
+        options, obstacle = {"floor": -0.9}, block((0, 0, -1.4), (9, 9, 1))
+    if demand == "via":
+        way = imitate(cost, clearance=0.03, **options)
+        options = {"via": list(zip(way.time, way.states[:, :3], strict=True))[4:-1:4]}
+    controller = Controller(cost, gravity="included", replan=replan, **options)
+    least, error = nearest_under_feedback(controller, obstacle)
+    assert nearest(imitate(cost), obstacle) < 0 < 0.005 < least
+    assert error < 0.02
+    assert controller.replans > 0 == controller.fallbacks or replan is None
 
 
 def test_a_thin_plate_between_two_steps_is_seen():

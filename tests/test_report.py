@@ -9,7 +9,7 @@ import casadi as ca
 import numpy as np
 import pytest
 from browser import chromium, open_page  # noqa: F401
-from robot_builders import chain, chain_urdf
+from robot_builders import chain, chain_urdf, limb, urdf
 from scipy.interpolate import CubicHermiteSpline
 
 from ioc_imitation import Cost, Demonstration, InputError, Motion, Robot, explain, imitate, learn
@@ -315,3 +315,12 @@ def test_a_line_breaks_off_outside_its_window():
     figure = str(plot("q", "rad", [Curve(np.arange(7.0), values, "#000")], window=(-1, 2)))
     assert [len(each.split()) for each in re.findall('<polyline[^>]* points="([^"]*)"', figure)] == [3, 3]
     assert max(map(float, re.findall(r">([\d.]+)</text>", figure))) < 7
+
+
+def test_a_robot_that_slides_and_turns_has_both_units():
+    robot = Robot(urdf(limb("turn", "base"), limb("slide", "turn", "prismatic")))
+    page = report_html(taught(robot, "the demonstration").cost)
+    assert "imitation (rad and m)" in section(page, "fit")[0]
+    assert "demonstration 2" in section(page, "fit")[1]
+    assert re.search(r"largest move [\d.]+ rad<", page)
+    assert all(f"radius of the tube {unit}" in section(page, "timing")[0] for unit in ("rad", "m"))

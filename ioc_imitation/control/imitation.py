@@ -187,10 +187,11 @@ def plan(
         )
     # A cost that was learned between fixed ends says nothing of where to end, and would wander off.
     choose_end = cost.goal is None or not cost.demonstrations
+    # Near the shortest duration that a grid allows, solvers are slow to give up. Keep off it where possible.
+    ramp = 1 if (steps and torques) or cost.integrator == "euler" else 3
     while True:
         try:
-            # The search for a duration keeps off the very shortest, where solvers are slow to give up.
-            refuse_haste(cost.system, demands, start, end, grid, ramp=1 if torques else 3)
+            refuse_haste(cost.system, demands, start, end, grid, ramp)
             problem = pose(cost, grid, start, end)
             for requirement in requirements:
                 problem = requirement(problem)

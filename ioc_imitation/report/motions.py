@@ -12,7 +12,7 @@ from .formulas import formula_of
 from .markup import Html, bullets, join, note, number, tag
 from .plots import EXPERT, MIMIC, TUBE, Curve, grid, legend, plot, several
 from .study import Study
-from .words import KINDS, kind_of, typeset
+from .words import KINDS, kind_of, per_square, typeset
 
 MOST_PLOTTED = 6
 """Pairs of expert and mimic in one plot; more could not be told apart."""
@@ -77,7 +77,8 @@ def _series(motion: Motion, column: int) -> tuple[np.ndarray, np.ndarray]:
     time, size = motion.time - motion.time[0], motion.states.shape[1]
     if column < size:
         return time, motion.states[:, column]
-    return (time[:-1] + time[1:]) / 2, motion.controls[:, column - size]
+    middles = np.r_[0, (time[:-1] + time[1:]) / 2, time[-1]]
+    return middles, np.pad(motion.controls[:, column - size], 1, "edge")
 
 
 def _scene(study: Study, index: int) -> str:
@@ -107,7 +108,8 @@ def _weights_over_time(study: Study) -> Html:
             feature, part = parts[term["name"]]
             shape = feature.basis(PHASES) @ cost.weights[part]
             curve = least + (most - least) * (shape - shape.min()) / np.ptp(shape)
-            groups[kind_of(cost, term), term["unit"]][term["signal"] or term["name"]] = curve
+            kind = kind_of(cost, term)
+            groups[kind, term["unit"]][(term["signal"] or term["name"]).removesuffix(f".{kind}")] = curve
     if not groups:
         timed = [name for name, (feature, _) in parts.items() if "phase" in formula_of(feature)[1]]
         but = f", but time enters the formula of {', '.join(timed)}" * bool(timed)
@@ -118,8 +120,8 @@ def _weights_over_time(study: Study) -> Html:
         tag("p", "These weights change over time; any others are constant."),
         grid(
             several(
-                f"weight for {KINDS[kind]}",
-                unit and typeset(f"per ({unit})^2"),
+                f"weight on {kind}" if kind in ("position", "hand") else f"weight for {KINDS[kind]}",
+                per_square(unit),
                 cost.duration * PHASES,
                 series,
             )
@@ -145,7 +147,9 @@ def _tube(study: Study) -> Html:
         )
         for column, name in enumerate(names)
     ]
-    radii = {name.removesuffix(".position"): radius for name, radius in zip(names, tube.radii.T, strict=True)}
+    radii: dict[str, dict[str, np.ndarray]] = defaultdict(dict)
+    for name, unit, radius in zip(names, system.units, tube.radii.T, strict=False):
+        radii[unit][name.removesuffix(".position")] = radius
     return join(
         tag(
             "p",
@@ -155,7 +159,7 @@ def _tube(study: Study) -> Html:
             "The scene draws it " + ("around the hand's path." if isinstance(system, Robot) else "too."),
         ),
         tag("p", _narrowings(time, np.linalg.norm(tube.radii, axis=1))),
-        grid([several("radius of the tube", study.unit, time, radii), *figures]),
+        grid([several("radius of the tube", unit, time, own) for unit, own in radii.items()] + figures),
         note(
             "The tube is a second-order estimate, and widens with the square root of the extra cost.",
             " It rests partly on weights that the prior decided." * bool(study.evidence.undetermined),

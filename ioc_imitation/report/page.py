@@ -88,7 +88,9 @@ def _figures(study: Study) -> Html | None:
     """Return the few numbers that say how it went."""
     evidence, cards, loose = study.evidence, [], open_weights(study)
     if evidence.imitation_error is not None:
-        scale = f"; largest move {number(move, 2)} {study.unit}" if (move := _largest_move(study)) else ""
+        moves = study.moves
+        unit = study.cost.system.units[moves.argmax()]
+        scale = f"; largest move {number(moves.max(), 2)} {unit}" if moves.any() else ""
         cards.append((number(evidence.imitation_error, 2), study.unit, f"RMS imitation error{scale}"))
     if fits := [each.projection_error for each in evidence.records if each.projection_error is not None]:
         floor = float(np.sqrt(np.mean(np.square(fits))))
@@ -102,17 +104,10 @@ def _figures(study: Study) -> Html | None:
     return tag("div.cards", join(drawn)) if drawn else None
 
 
-def _largest_move(study: Study) -> float:
-    count = study.cost.system.position_count
-    return max(
-        (np.ptp(each.states[:, :count], axis=0).max() for each in study.cost.demonstrations), default=0.0
-    )
-
-
 def _warnings(study: Study) -> Html:
     """Return what a reader must know before any detail."""
     evidence, lines = study.evidence, []
-    if (evidence.imitation_error or 0) > POOR * _largest_move(study) > 0:
+    if (evidence.imitation_error or 0) > POOR * study.moves.max() > 0:
         lines.append("This cost imitates its demonstrations poorly. Do not read its weights as the expert's.")
     if study.failures:
         lines.append(

@@ -14,7 +14,7 @@ from ..costs import Cost
 from ..costs.features import WeightedFeatures
 from ..costs.words import terms
 from ..errors import SolveError
-from ..motions import Motion
+from ..motions import Demonstration, Motion
 from ..systems.integrators import Grid
 from .evidence import Evidence
 
@@ -96,12 +96,21 @@ class Study:
     @property
     def unit(self) -> str:
         """Of errors of position."""
-        return " or ".join(dict.fromkeys(self.cost.system.units[: self.cost.system.position_count]))
+        return self.cost.system.position_unit
+
+    @property
+    def moves(self) -> np.ndarray:
+        """The largest range that each position covers in one demonstration."""
+        count = self.cost.system.position_count
+        ranges = [np.ptp(each.states[:, :count], axis=0) for each in self.cost.demonstrations]
+        return np.max([np.zeros(count), *ranges], axis=0)
 
     def label(self, index: int) -> str:
         """Name a demonstration, with its number if its source is not its own."""
         sources = [record.source for record in self.evidence.records] or ["the cost's own task"]
-        return sources[index] + f" ({index + 1})" * (sources.count(sources[index]) > 1)
+        if sources.count(source := sources[index]) == 1:
+            return source
+        return f"demonstration {index + 1}" if source == Demonstration.source else f"{source} ({index + 1})"
 
     def distances(self, index: int, mimic: Motion) -> np.ndarray:
         """Return a mimic's Euclidean distance in position from a projected demonstration, by step."""

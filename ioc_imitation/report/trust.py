@@ -14,6 +14,9 @@ UNLEARNED = "This cost has no demonstrations."
 SOLVER_NOISE = 1e-4
 """Distances below this share of a position's spread are the solvers' own, and break no bound."""
 
+SAID = ("The bound is on", "Weights marked ? are undetermined by", "Within this family")
+"""How those of a method's lines begin that the page has said already."""
+
 NOT_PROMISED = (
     "It is about the demonstrated tasks alone. Another start, goal, duration or body is extrapolation.",
     "It is about the projected demonstration. The recording is off from that by the projection error.",
@@ -51,14 +54,21 @@ def determination_section(study: Study) -> Html:
     for term in study.terms:
         weight, interval = term["weight"], evidence.intervals.get(term["name"])
         verdict = tag("b.loose", "left open") if term["name"] in loose else tag("b.firm", "determined")
-        if interval == (weight, weight):
-            verdict = tag("span", "sets the scale")
         written = (
             "\N{EN DASH}" * bool(evidence.intervals) if interval is None else " to ".join(_apart(*interval))
         )
+        if interval == (weight, weight):
+            verdict, written = tag("span", "sets the scale"), ""
         mark = interval_mark(weight, interval, span, hollow=term["name"] in loose) if weight > 0 else None
         rows.append([typeset(term["name"]), number(weight, 4), written, mark, verdict])
     total = len(study.terms)
+    if len(loose) == total and not evidence.intervals:
+        summary = (
+            f"The demonstrations fix none of the {counted(total, 'weight')}: other values would imitate as "
+            "well. The errors below stand, but how the cost answers a new start, goal or obstacle is a "
+            "guess. Demonstrations from other starts would help."
+        )
+        return join(tag("p", summary), confounded, _families(study))
     summary = (
         f"The demonstrations leave {len(loose)} of {counted(total, 'weight')} open: other values would "
         "imitate as well. Demonstrations from other starts would help to fix them."
@@ -178,6 +188,8 @@ def bound_section(study: Study) -> Html:
         if bound is not None:
             verdict = tag("b.firm", "holds") if measured <= bound else tag("b.loose", "exceeded")
             verdict = tag("span", "within solver noise") if bound < measured <= bound + noise else verdict
+            if measured <= bound and bound > np.linalg.norm(study.moves):
+                verdict = tag("span", "holds, but is wider than the motion")
         rows.append([study.label(index), number(bound, 2), number(measured, 2), verdict])
     if not bounded:
         standing = "This cost comes with no bound, so only the measurement speaks for it."
@@ -185,12 +197,12 @@ def bound_section(study: Study) -> Html:
         standing = "The dynamics are linear and the cost is quadratic, so the bound is a theorem."
     else:
         standing = "The problem is not linear-quadratic, so the bound is an estimate: trust the measurement."
-    rival = evidence.rival_distance
+    rival, lines = evidence.rival_distance, [line for line in evidence.lines if not line.startswith(SAID)]
     return join(
         tag(
             "p",
-            "Both are of the largest distance in position between a projected demonstration and the optimum "
-            "that joins its ends. ",
+            "Both figures are for the largest distance in position between a projected demonstration and the "
+            "optimum that joins its ends. ",
             standing,
         ),
         table(["recording", f">bound {_in(study)}", f">measured {_in(study)}", ""], rows) if rows else None,
@@ -202,5 +214,5 @@ def bound_section(study: Study) -> Html:
         else tag("p.warning", f"A cheaper motion was found {number(rival, 2)} {study.unit} away."),
         tag("h3", "What this does not promise"),
         bullets(NOT_PROMISED),
-        join(tag("h3", "What the method reported"), bullets(evidence.lines)) if evidence.lines else None,
+        join(tag("h3", "What the method reported"), bullets(lines)) if lines else None,
     )

@@ -51,6 +51,11 @@ def typeset(text: str) -> str:
     return re.sub(r"\^([2-9])(?!\.?\d)", lambda power: "²³⁴⁵⁶⁷⁸⁹"[int(power[1]) - 2], text)
 
 
+def per_square(unit: str) -> str:
+    """Return the unit of a weight on the square of a signal."""
+    return unit and typeset(f"per ({unit})^2" if re.search(r"\W", unit) else f"per {unit}^2")
+
+
 def signals_along(
     cost: Cost, names: list[str], points: np.ndarray, durations: ArrayLike
 ) -> dict[str, np.ndarray]:
@@ -123,7 +128,6 @@ def _row(study: Study, term: dict[str, Any], share: float | None) -> list[Any]:
     weight, unit, (least, most) = term["weight"], term["unit"], term["weight_range"]
     loose = term["name"] in (study.evidence.undetermined or ())
     varies = f"The weight varies from {number(least)} to {number(most)}." * (most - least > 1e-3 * abs(most))
-    per = f"({unit})" if re.search(r"\W", unit) else unit
     formula, cut, rest = phrase(term).rpartition("^2, ")
     about = f"{rest}. " if cut and not rest.startswith("in ") else ""
     return [
@@ -135,7 +139,7 @@ def _row(study: Study, term: dict[str, Any], share: float | None) -> list[Any]:
         join(
             tag("b.loose", "? ", title="The prior decided this weight") if loose else None, number(weight, 4)
         ),
-        typeset(f"per {per}^2") if unit else "",
+        per_square(unit),
         typeset(f"{number(weight**-0.5)} {unit}") if term["signal"] and weight > 0 else "",
         "" if share is None else f"{share:.1%}",
         None if share is None else bar(share),
@@ -206,22 +210,26 @@ def _references(study: Study) -> Html | None:
             room = max(np.ptp(values), cost.scales[name][1])
             window = values.min() - room, values.max() + room
         if path.min() < window[0] or path.max() > window[1]:
-            unit, leaves = f"{unit}; r(t) spans {number(path.min())} to {number(path.max())}", True
+            # Its spikes at the ends would flatten the rest.
+            usual, leaves = path[len(path) // 10 : -len(path) // 10], True
+            window = min(window[0], usual.min()), max(window[1], usual.max())
         figures.append(
             plot(name, unit, [*curves, Curve(cost.duration * phases, path, REFERENCE)], window=window)
         )
+    plots = join(
+        legend([("reference", REFERENCE, "")] + [(study.label(0), EXPERT, "broad")] * len(first)),
+        grid(figures),
+    )
     timed_for = next((each.timed_for for each in cost.features if each.timed_for), None)
     return join(
         tag("h3", "The moving reference r(t)"),
         tag(
             "p",
             "The cost pulls towards r(t). That is no path to follow: the other terms pull back.",
-            " It goes far out to speed the motion up or to brake it; the plots stay with the motion."
-            * leaves,
+            " It acts as a force, and goes far out to speed the motion up or to brake it." * leaves,
             f" The terms are timed for {number(timed_for)} s: at another duration the motion keeps its shape."
             if timed_for
             else None,
         ),
-        legend([("reference", REFERENCE, "")] + [(study.label(0), EXPERT, "broad")] * len(first)),
-        grid(figures),
+        tag("details", tag("summary", "Plots of r(t)"), plots) if leaves else plots,
     )

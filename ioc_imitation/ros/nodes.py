@@ -5,13 +5,13 @@ One thread runs every callback. Planning, the only slow one, is refused while th
 
 import signal
 import threading
-import time
 from collections.abc import Callable
 from typing import Any, Generic, TypeVar
 
 import rclpy
 from builtin_interfaces.msg import Duration, Time
 from rcl_interfaces.msg import ParameterDescriptor
+from rclpy.duration import Duration as Timeout
 from rclpy.exceptions import NameValidationException
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.node import Node
@@ -147,7 +147,7 @@ class ImitateNode(_Node[ImitateSettings]):
     def finish(self) -> None:
         if self._imitator.executing:
             self.say(self._imitator.stop(self.now()))
-            time.sleep(0.3)  # for the message to leave
+            self._commands.wait_for_all_acked(Timeout(seconds=5))
 
 
 def spin(kind: Callable[[], _Node]) -> None:
