@@ -2,7 +2,8 @@
 
 ros_session.py PREFIX    runs in the current folder, in the environment that .ci/ros sets up
 
-Each node is started with the executable and the parameters that its launch file gives.
+Each node is started with the executable and the parameters that its launch file gives. The robot lives on a
+simulated clock, which advances only as the node keeps up, so no outcome depends on the machine's speed.
 """
 
 import os
@@ -23,8 +24,10 @@ from rclpy.node import Node
 from rclpy.parameter import Parameter
 from rclpy.qos import DurabilityPolicy, QoSProfile
 from rclpy.serialization import deserialize_message
+from rclpy.time import Time
 from ros_stand_ins import Arm, launch
 from rosbags.rosbag2 import Reader
+from rosgraph_msgs.msg import Clock
 from sensor_msgs.msg import JointState
 from std_msgs.msg import String
 from std_srvs.srv import Trigger
@@ -36,6 +39,9 @@ PREFIX = Path(sys.argv[1])
 # Every topic and service is in this namespace, so that no other node on the machine is spoken to.
 SPACE = f"/check_{os.getpid()}"
 START, GOAL = np.array([-1.0, 0.3]), np.array([0.2, -0.5])
+SERVICES = {"record": ["start", "stop"], "imitate": ["plan", "execute", "stop"]}
+TICK, PATIENCE = 0.01, 120
+"""Seconds of the simulated clock, and of the real one after which a wait is given up."""
 
 
 def fields_of(value: Any) -> Any:
@@ -46,91 +52,125 @@ def fields_of(value: Any) -> Any:
 
 
 class Bench(Node):
-    """The robot with its controller, and the user."""
+    """The robot with its controller, the clock, and the user."""
 
     def __init__(self) -> None:
         super().__init__("bench", namespace=SPACE)
-        self.arm, self.silent, self.statuses, self.previews = (
-            Arm(["elbow", "shoulder"], START[::-1]),
-            False,
-            [],
-            [],
-        )
+        self.arm, self.ticks, self.silent = Arm(["elbow", "shoulder"], START[::-1]), 1000, False
+        self.statuses, self.previews, self.peer = [], [], None
         self.states = self.create_publisher(JointState, "joint_states", 10)
-        self.create_timer(0.01, self.report)
+        self.clock = self.create_publisher(Clock, "clock", 10)
         latched = QoSProfile(depth=10, durability=DurabilityPolicy.TRANSIENT_LOCAL)
         self.create_subscription(String, "imitate/status", lambda m: self.statuses.append(m.data), latched)
         self.create_subscription(JointTrajectory, "imitate/preview", self.previews.append, latched)
+        # A server drops its answer to a client that it has not discovered, so all are there before it is.
+        kinds = {"list_parameters": ListParameters, "set_parameters": SetParameters}
+        self.callers = {
+            f"{node}/{name}": self.create_client(kinds.get(name, Trigger), f"{node}/{name}")
+            for node, names in SERVICES.items()
+            for name in [*names, *kinds]
+        }
 
     def start_controller(self) -> None:
         def receive(message: JointTrajectory) -> None:
-            self.arm.receive(fields_of(message), time.monotonic())
+            self.arm.receive(fields_of(message), self.now)
 
         self.create_subscription(JointTrajectory, "arm_controller/joint_trajectory", receive, 10)
 
     @property
-    def positions(self) -> np.ndarray:
-        return self.arm.state(time.monotonic())[0][::-1]
+    def now(self) -> float:
+        return self.ticks * TICK
 
-    def report(self) -> None:
+    @property
+    def positions(self) -> np.ndarray:
+        return self.arm.state(self.now)[0][::-1]
+
+    def tick(self) -> None:
+        """Advance the clock, report the state, and let the node have its turn."""
+        self.ticks += 1
         message = JointState(name=self.arm.joints)
-        message.header.stamp = self.get_clock().now().to_msg()
-        message.position, message.velocity, _ = (each.tolist() for each in self.arm.state(time.monotonic()))
+        message.header.stamp = Time(seconds=self.now).to_msg()
+        message.position, message.velocity, _ = (each.tolist() for each in self.arm.state(self.now))
+        self.clock.publish(Clock(clock=message.header.stamp))
         if not self.silent:
             self.states.publish(message)
+        if self.peer:
+            self.call(f"{self.peer}/list_parameters")
 
-    def until(self, condition: Callable[[], Any]) -> None:
-        deadline = time.monotonic() + 60
+    def until(self, condition: Callable[[], Any], meanwhile: Callable[[], Any] = lambda: None) -> None:
+        deadline = time.monotonic() + PATIENCE
         while not condition():
             assert time.monotonic() < deadline, f"Waited in vain; the statuses were {self.statuses}"
             rclpy.spin_once(self, timeout_sec=0.01)
+            meanwhile()
 
     def wait(self, seconds: float) -> None:
-        end = time.monotonic() + seconds
-        self.until(lambda: time.monotonic() > end)
+        for _ in range(round(seconds / TICK)):
+            self.tick()
 
     def place(self, positions: np.ndarray) -> None:
         self.arm.place(positions[::-1])
         self.wait(0.6)
 
-    def call(self, kind: Any, service: str, **request: Any) -> Any:
-        client = self.create_client(kind, service)
+    def call(self, service: str, **request: Any) -> Any:
+        client = self.callers[service]
         self.until(client.service_is_ready)
-        future = client.call_async(kind.Request(**request))
+        future = client.call_async(client.srv_type.Request(**request))
         self.until(future.done)
-        self.destroy_client(client)
         return future.result()
 
     def ask(self, service: str, expected: str) -> None:
-        response = self.call(Trigger, service)
+        response = self.call(service)
         assert response.message.startswith(expected), response
         assert response.success != expected.startswith("refused"), response
 
     def set(self, name: str, value: Any) -> bool:
         parameters = [Parameter(name, value=value).to_parameter_msg()]
-        return self.call(SetParameters, "imitate/set_parameters", parameters=parameters).results[0].successful
+        return self.call(f"{self.peer}/set_parameters", parameters=parameters).results[0].successful
 
-    def verdict(self, expected: str) -> None:
+    def verdict(self, expected: str, seconds: float) -> None:
+        """Let the robot move for so long, and hear the one verdict on that."""
+
+        def verdicts() -> list[str]:
+            return [each for each in self.statuses if each.startswith(("followed", "failed"))]
+
         self.statuses.clear()
-        self.until(lambda: any(each.startswith(("followed", "failed")) for each in self.statuses))
-        assert self.statuses[-1].startswith(expected), self.statuses
+        self.wait(seconds)
+        self.until(verdicts)
+        assert [each.partition(":")[0] for each in verdicts()] == [expected], self.statuses
+
+    def greet(self, name: str) -> list[str]:
+        """Ask for a new node's parameters until it answers."""
+        client, futures = self.callers[f"{name}/list_parameters"], []
+
+        def ask_again() -> None:
+            futures.append(client.call_async(ListParameters.Request()))
+            rclpy.spin_until_future_complete(self, futures[-1], timeout_sec=1)
+
+        self.until(lambda: all(self.callers[f"{name}/{each}"].service_is_ready() for each in SERVICES[name]))
+        self.until(lambda: futures and futures[-1].done(), ask_again)
+        return futures[-1].result().result.names
 
     @contextmanager
-    def running(self, name: str, **arguments: str) -> Iterator[subprocess.Popen]:
+    def running(self, name: str, **arguments: str) -> Iterator[Callable[[int], None]]:
+        """Start a node, and yield the function that ends it by a signal."""
         path = PREFIX / "share/ioc_imitation/launch" / f"{name}.launch.py"
         [node] = launch(path, joint_states="joint_states", **arguments)
         Path("parameters.yaml").write_text(yaml.safe_dump({"/**": {"ros__parameters": node.parameters}}))
-        options = ["--ros-args", "-r", f"__ns:={SPACE}", "--params-file", "parameters.yaml"]
-        process = subprocess.Popen([PREFIX / "lib" / node.package / node.executable, *options])
-        try:
-            declared = self.call(ListParameters, f"{name}/list_parameters").result.names
-            assert set(node.parameters) <= set(declared), declared
-            self.until(self.states.get_subscription_count)
-            self.wait(0.5)
-            yield process
-            process.send_signal(signal.SIGINT)
-            self.until(lambda: process.poll() is not None and not self.states.get_subscription_count())
+        options = ["-r", f"__ns:={SPACE}", "-r", f"/clock:={SPACE}/clock", "--params-file", "parameters.yaml"]
+        process = subprocess.Popen([PREFIX / "lib" / node.package / node.executable, "--ros-args", *options])
+
+        def end(number: int) -> None:
+            self.peer = None
+            process.send_signal(number)
+            self.until(lambda: process.poll() is not None)
             assert process.returncode == 0
+
+        try:
+            declared, self.peer = self.greet(name), name
+            assert set(node.parameters) <= set(declared), declared
+            yield end
+            end(signal.SIGINT)
         finally:
             process.kill()
 
@@ -140,13 +180,21 @@ def record(bench: Bench) -> None:
     rest = {"velocities": [0, 0], "accelerations": [0, 0], "effort": []}
     point = {"positions": GOAL[::-1], "time_from_start": {"sec": 2, "nanosec": 0}, **rest}
     guided = fields_of(JointTrajectory(joint_names=bench.arm.joints)) | {"points": [point]}
-    with bench.running("record", folder="taught"):
+
+    def is_heard() -> bool:
+        bench.ask("record/start", "recording")
+        bench.wait(0.1)
+        return bench.call("record/stop").success
+
+    with bench.running("record", folder="trial"):
         bench.ask("record/stop", "refused: Nothing is being recorded")
+        bench.until(is_heard)
+        assert bench.set("folder", "taught")
         for number in (1, 2):
             bench.place(START + 0.2 * (number - 1))
             bench.ask("record/start", "recording")
             bench.wait(0.2)
-            bench.arm.receive(guided, time.monotonic())
+            bench.arm.receive(guided, bench.now)
             bench.wait(2.3)
             if number == 1:
                 bench.ask("record/stop", "saved")
@@ -168,7 +216,7 @@ def check_bad_starts() -> None:
     for setting, cause in {"cost:=absent.json": "Cannot read", "controller:=no way": "Invalid topic"}.items():
         options = ["--ros-args", "-r", f"__ns:={SPACE}", "-p", "joint_states:=joint_states", "-p", setting]
         command = [PREFIX / "lib/ioc_imitation/ioc-imitation-imitate-node", *options]
-        done = subprocess.run(command, capture_output=True, text=True, timeout=60)
+        done = subprocess.run(command, capture_output=True, text=True, timeout=PATIENCE)
         assert done.returncode == 2 and f"error: {cause}" in done.stderr, done.stderr
 
 
@@ -176,15 +224,15 @@ def imitate(bench: Bench) -> None:
     received = bench.arm.received
     received.clear()
     bench.place(START + 0.1)
-    with bench.running(
-        "imitate", controller="arm_controller", speed="0.5", preview_page="preview.html"
-    ) as node:
-        bench.ask("imitate/plan", "planned")
+    arguments = {"controller": "arm_controller", "speed": "0.5", "preview_page": "preview.html"}
+    with bench.running("imitate", use_sim_time="true", **arguments) as end:
+        bench.until(lambda: bench.call("imitate/plan").success, lambda: bench.wait(0.2))  # once it hears
+        bench.until(lambda: bench.previews and bench.statuses)
         bench.ask("imitate/execute", "refused: Nothing listens")
         assert not bench.set("controller", "another")
         bench.start_controller()
         bench.place(START + 0.12)
-        bench.ask("imitate/execute", "refused: The robot has moved")
+        bench.until(lambda: bench.call("imitate/execute").message.startswith("refused: The robot has moved"))
         assert bench.set("speed", 7)
         bench.ask("imitate/plan", "refused: The parameter speed")
         bench.ask("imitate/execute", "refused")
@@ -196,37 +244,39 @@ def imitate(bench: Bench) -> None:
         assert Path("preview.html").is_file()
         assert not received
 
-        def begin() -> None:
+        def begin() -> float:
+            """Plan and execute, and return the trajectory's duration, rounded up."""
+            received.clear()
+            bench.previews.clear()
             bench.place(START)
             bench.ask("imitate/plan", "planned")
             bench.wait(0.3)
             bench.ask("imitate/execute", "executing")
+            bench.until(lambda: received and bench.previews)
+            assert received == [fields_of(bench.previews[-1])]
+            return received[0]["points"][-1]["time_from_start"]["sec"] + 1.0
 
         assert bench.set("goal", (GOAL + 0.1).tolist())
-        begin()
-        bench.verdict("followed")
-        bench.wait(0.3)
-        assert received == [fields_of(bench.previews[-1])]
+        bench.verdict("followed", begin() + 0.3)
+        assert len(received) == 1
         np.testing.assert_allclose(bench.positions, GOAL + 0.1, atol=1e-9)
 
         bench.arm.blocked = True
-        begin()
-        bench.verdict("failed")
-        bench.until(lambda: len(received) == 3)
+        bench.verdict("failed", begin())
+        bench.until(lambda: len(received) == 2)
         bench.arm.blocked = False
         bench.wait(0.3)
         np.testing.assert_allclose(bench.positions, START, atol=1e-9)
 
         assert bench.set("speed", 0.25)
-        for stop in (lambda: bench.ask("imitate/stop", "stopped: braking"), node.terminate):
-            received.clear()
+        for stop in (lambda: bench.ask("imitate/stop", "stopped: braking"), lambda: end(signal.SIGTERM)):
             begin()
             bench.wait(2)
             stop()
             bench.until(lambda: len(received) == 2)
             bench.wait(0.6)
             assert len(received[-1]["points"]) == 1
-            assert not np.abs(bench.arm.state(time.monotonic())[1]).max() > 1e-9
+            assert not np.abs(bench.arm.state(bench.now)[1]).max() > 1e-9
             assert np.abs(bench.positions - GOAL).max() > 0.3
 
 
