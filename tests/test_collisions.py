@@ -137,6 +137,33 @@ def test_feedback_keeps_to_the_way_round(drive, demand, replan):
     assert controller.replans > 0 == controller.fallbacks or replan is None
 
 
+def held_back(controller, obstacle):
+    """Hold the robot fast for 0.5 s before the obstacle. Return its least distance, top speed and error."""
+    plan, least, fastest = controller.mimic, np.inf, 0
+    model, world, distance = simulator(plan.system, [obstacle], 2e-3)
+    world.qpos[:] = plan.states[0, :3]
+    for time in np.arange(0, plan.duration + 1.5, 2e-3):
+        world.qfrc_applied[:], before = controller(np.r_[world.qpos, world.qvel], time), world.qpos.copy()
+        mujoco.mj_step(model, world)
+        if 0.2 < time < 0.7:
+            world.qpos[:], world.qvel[:] = before, 0
+        least, fastest = min(least, distance()), max(fastest, np.abs(world.qvel).max())
+    return least, fastest, np.abs(world.qpos - plan.states[-1, :3]).max()
+
+
+@pytest.mark.parametrize(("drive", "replan"), [("effort", None), ("acceleration", 20), ("jerk", None)])
+def test_a_robot_that_was_held_back_neither_cuts_the_corner_nor_is_flung(drive, replan):
+    cost, sphere = reach(arm(drive=drive)), ((1.45, 0, -0.3), 0.15)
+    waiting = Controller(cost, gravity="included", replan=replan, spheres=[sphere])
+    planned = np.abs(waiting.mimic.states[:, 3:]).max()
+    least, fastest, error = held_back(waiting, ball(*sphere))
+    assert least > 0.005 and fastest < 1.5 * planned and error < 0.02
+    assert 0.45 < waiting.delay < 1.2
+    hurrying = Controller(cost, gravity="included", replan=replan, mimic=waiting.mimic, wait=False)
+    least, fastest, error = held_back(hurrying, ball(*sphere))
+    assert least < 0 == hurrying.delay and fastest < 10 * planned and error < 0.02
+
+
 def test_a_thin_plate_between_two_steps_is_seen():
     cost = reach(arm(drive="acceleration"), (-0.8, 0, 0), (0.8, 0, 0), steps=9)
     plate = (1.6, 0, 0), (0.2, 0.2, 0.002)

@@ -63,10 +63,13 @@ class Excess:
 
 @dataclass(frozen=True)
 class Findings:
+    """A motion was `steered` if it had to go round an obstacle, or round the robot's own links."""
+
     prices: tuple[Price, ...] = ()
     self_collision: Check | None = None
     obstacles: Check | None = None
     extrapolation: tuple[Excess, ...] = ()
+    steered: bool = False
 
     def to_dict(self) -> dict[str, Any]:
         return asdict(self)

@@ -87,7 +87,7 @@ class Meeting:
             self._surroundings.obstacle_check(followed) if self._surroundings and demands.obstacles else None
         )
         own = self_check(body, demands.allowed, wanted=demands.self_collision)
-        return Findings(tuple(self._prices), own, obstacles)
+        return Findings(tuple(self._prices), own, obstacles, steered=self._steered)
 
     @property
     def _all_conditions(self) -> list[Condition]:

@@ -64,7 +64,7 @@ def refuse_haste(
         if least > given:
             raise SolveError(
                 f"No motion of {duration:.3g} s exists: {reason}, and has {given:.3g} s. "
-                "That is out of reach; give it more time."
+                "That is out of reach; give a longer duration, or more time between via-points."
             )
     for given, least, reason in _legs(system, demands, start, end, duration, ramp * grid.step[0, 0]):
         if least > given:

@@ -12,6 +12,7 @@ from ...errors import InputError, SolveError
 from ...systems import Robot
 from ...systems.batched import Batched
 from ..imitation import Mimic, imitate
+from .observer import LONGEST_GAP, Observer
 from .reference import Policy, Reference
 from .replanning import Replanner
 
@@ -21,20 +22,28 @@ OBSERVER_BANDWIDTH = 80.0
 RISE_TIME = 0.1
 """By default a torque may go from zero to its limit in this many seconds, or faster if the plan does."""
 
-LONGEST_GAP = 0.1
-"""Seconds between calls beyond which nothing is inferred from the change of state."""
+ASTRAY, BEHIND = 0.02, 0.05
+"""In rad or m. Beyond the first a joint is off the plan. A plan that waits slows at the second, or at the
+first if it skirts an obstacle, and stops at twice that."""
 
 
 @dataclass(frozen=True, eq=False)
 class _Call:
-    """One call. `control` is that of the cost's own system, and `torque` includes gravity."""
+    """One call. `control` is that of the cost's own system, and `torque` includes gravity.
+
+    Attributes:
+        estimate: the `Observer`'s.
+        delay, pace: how far the plan's clock is behind the caller's, and how fast it runs.
+    """
 
     time: float
     state: np.ndarray
     control: np.ndarray
     torque: np.ndarray
     command: np.ndarray
-    disturbance: np.ndarray
+    estimate: np.ndarray
+    delay: float
+    pace: float
 
 
 class Controller:
@@ -54,6 +63,8 @@ class Controller:
         decay: the least rate, in 1/s, at which errors die away at the goal.
         firm: whether they do so all along, however soft the cost. By default, if the plan has via-points or
             obstacles, of which feedback knows nothing.
+        wait: whether the plan waits for a robot that is held back, which would otherwise catch up by the
+            straight way. By default, if it has via-points or avoids anything and the observer acts.
 
     Attributes:
         replans, fallbacks: how many new plans were made in this run, and how often the gains stood in.
@@ -71,6 +82,7 @@ class Controller:
         observer: float = OBSERVER_BANDWIDTH,
         decay: float | None = None,
         firm: bool | None = None,
+        wait: bool | None = None,
         **task: Any,
     ) -> None:
         if gravity not in ("included", "robot"):
@@ -101,8 +113,18 @@ class Controller:
             )
         self._reference = Reference(mimic, decay, firm=firm)
         self._size = 2 * body.position_count if isinstance(body, Robot) else body.state_size
-        self._bandwidth = observer if self._robot and self._robot.actuated == self._robot.joints else 0.0
         self._compile()
+        driven = isinstance(body, Robot) and body.actuated == body.joints
+        self._observer = None
+        if self._robot and driven and observer:
+            self._observer = Observer(self._robot, mimic, self._inverse, observer)
+        if wait and not driven:
+            raise InputError(
+                "Only a robot whose joints are all driven can stop on its way. Leave out `wait`."
+            )
+        avoids = demands.waypoints or demands.obstacles or mimic.findings.steered
+        waits = bool(avoids and self._observer) if wait is None else wait
+        self._slack = (ASTRAY if mimic.findings.steered else BEHIND) if waits else np.inf
         self._limit(torque_rate)
         if replan and not self._reference.holds:
             raise InputError("Re-planning needs a plan that ends where it can be held. Leave out `replan`.")
@@ -148,7 +170,12 @@ class Controller:
     @property
     def disturbance(self) -> np.ndarray:
         """The estimate of the torques on the joints that the model does not explain."""
-        return self._last.disturbance.copy() if self._last else np.zeros(len(self._lower))
+        return self._last.estimate[0].copy() if self._last else np.zeros(len(self._lower))
+
+    @property
+    def delay(self) -> float:
+        """The seconds that the plan has waited for the robot in this run."""
+        return self._last.delay if self._last else 0.0
 
     def reset(self) -> None:
         """Forget the run so far."""
@@ -166,50 +193,65 @@ class Controller:
             raise InputError(
                 f"The state is {state.tolist()} at {t} s. Give {self._size} finite numbers and a time from 0."
             )
-        if not reference.holds and t > self.mimic.duration + 1e-9:
-            raise SolveError(
-                f"The plan ended at {self.mimic.duration:g} s where {self.mimic.system.name} cannot be held. "
-                "Hand over to another controller by then, or plan to a goal at rest."
-            )
         if self._last and t < self._last.time:
             self.reset()
         if self._last and t > self._last.time:  # a second call for one time takes the place of the first
             self._before = self._last
-        before, place = self._before, t / reference.step
+        before = self._before
+        delay = before.delay + (1 - before.pace) * (t - before.time) if before else 0.0
+        if not reference.holds and t - delay > self.mimic.duration + 1e-9:
+            raise SolveError(
+                f"The plan ended at {self.mimic.duration:g} s where {self.mimic.system.name} cannot be held. "
+                "Hand over to another controller by then, or plan to a goal at rest."
+            )
+        place = (t - delay) / reference.step
         step = int(place + 1e-9) if reference.holds else min(int(place + 1e-9), reference.steps - 1)
         share, count = place - step, self._size // 2
-        disturbance = self._estimate(state, t, before)
+        planned = reference.policy.state(min(step, reference.steps), share)
+        error, estimate = (
+            np.abs(state - planned[: self._size])[:count].max(initial=0.0),
+            np.zeros((2, len(self._lower))),
+        )
+        if before and self._observer:
+            states = np.array([before.state[: self._size], state])
+            estimate = self._observer(
+                before.estimate, states, before.torque, t - before.time, astray=error > ASTRAY
+            )
+        pace = min(max(2 - error / self._slack, 0.0), 1.0) if step < reference.steps else 1.0
         if reference.system.state_size > self._size:  # the acceleration of a chain of three is ours to keep
-            acceleration = reference.policy.state(min(step, reference.steps), share)[self._size :]
+            acceleration = planned[self._size :]
             if before and t - before.time < LONGEST_GAP:
                 acceleration = before.state[self._size :] + (t - before.time) * before.control
             state = np.concatenate([state, acceleration])
-        control = self._control(state, t, step, share, disturbance)
+        seen, change = self._slowed(state, step, share, pace) if pace < 1 else (state, 0.0)
+        control = self._control(seen, t, step, share, estimate[0]) + change
         torque = state[self._size :] if len(state) > self._size else control
         if self._robot and reference.system.names != self._robot.names:
             torque = self._inverse(state[:count], state[count : self._size], torque)[0]
         weight = self._weight(state[:count])[0] if self._adds_gravity else 0.0
-        command = torque - disturbance - weight
+        command = torque - estimate[0] - weight
         if before:
             most = self.torque_rate * (t - before.time)
             command = np.clip(command, before.command - most, before.command + most)
         command = np.clip(
             np.clip(command, self._lower - weight, self._upper - weight), self._lower, self._upper
         )
-        self._last = _Call(t, state, control, command + weight, command, disturbance)
+        self._last = _Call(t, state, control, command + weight, command, estimate, delay, pace)
         return command.copy()
 
-    def _estimate(self, state: np.ndarray, time: float, before: _Call | None) -> np.ndarray:
-        """Filter tau(q, v, dv/dt) less the torque that was applied: a wrong mass, friction or a push."""
-        if not (before and self._bandwidth):
-            return np.zeros(len(self._lower))
-        passed, earlier = time - before.time, before.state[: self._size]
-        if passed > LONGEST_GAP:
-            return before.disturbance
-        count, middle = self._size // 2, (state + earlier) / 2
-        explained = self._inverse(middle[:count], middle[count:], (state - earlier)[count:] / passed)[0]
-        share = min(-np.expm1(-self._bandwidth * passed), 0.4)
-        return before.disturbance + share * (explained - before.torque - before.disturbance)
+    def _slowed(
+        self, state: np.ndarray, step: int, share: float, pace: float
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Return the state as a policy must see it to go along the plan at a share s of its speed, and what
+        to add to its control: the speeds are s v then, and the accelerations s^2 a."""
+        reference, count = self._reference, self._size // 2
+        planned = reference.policy.state(step, share)
+        q, v = planned[:count], planned[count : self._size]
+        a = (reference.policy.rise(step, share) / reference.step)[count : self._size]
+        seen = state + np.concatenate([0 * q, (1 - pace) * v, (1 - pace**2) * planned[self._size :]])
+        if reference.system is self._robot:
+            return seen, self._inverse(q, pace * v, pace**2 * a)[0] - self._inverse(q, v, a)[0]
+        return seen, (pace ** (len(state) // count) - 1) * reference.policy.controls[step]
 
     def _control(
         self, state: np.ndarray, time: float, step: int, share: float, load: np.ndarray

@@ -38,6 +38,10 @@ class Policy:
     def state(self, step: int, share: float) -> np.ndarray:
         return np.array([1.0, share, share**2, share**3]) @ self.cubics[step - self.first]
 
+    def rise(self, step: int, share: float) -> np.ndarray:
+        """Return the derivative of `state` in the share."""
+        return np.array([0.0, 1.0, 2 * share, 3 * share**2]) @ self.cubics[step - self.first]
+
     def __call__(self, state: np.ndarray, step: int, share: float) -> np.ndarray:
         row = step - self.first
         return self.controls[row] + self.gains[row] @ (state - self.state(step, share))
