@@ -16,6 +16,7 @@ from ioc_imitation.control import imitation
 from ioc_imitation.control.demands.pace import least_times
 from ioc_imitation.control.detours import Detours
 from ioc_imitation.control.dual import nonnegative
+from ioc_imitation.control.sequential import finished
 
 UR5_GOAL = np.array([0.5, -1.2, 1.4, -1.5, -1.5, 0.3])
 KINOVA_GOAL = np.array([1, 2.9, 1.3, -2, 1.4, 1])
@@ -171,3 +172,12 @@ def test_a_prediction_says_when_it_cannot_be_trusted():
     limited = imitate(cost, goal=goal, limits=limits)
     with pytest.warns(UserWarning, match="runs into a limit"):
         Detours.of(limited).via_cost(*via)
+
+
+def test_a_solve_that_stopped_short_is_finished(kinova):
+    best = imitate(kinova)
+    slower = imitate(kinova, limits=Limits(velocity=0.5))
+    stopped = replace(slower.solution, solved=np.array([False]))
+    found = finished(best.problem, stopped)
+    assert found.solved[0]
+    assert found.points[0, :, :12] == pytest.approx(best.states, abs=1e-3)

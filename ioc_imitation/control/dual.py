@@ -37,7 +37,7 @@ def row_multipliers(free: BoundedStep, rows: Rows, likely: np.ndarray | None = N
         if len(chosen) > MOST_ACTIVE or len(chosen) * free.step.size > 5e7:
             return None
         pushes = -rows.slopes[fresh].T.toarray().reshape(*free.step.shape, -1)
-        added = free.sweep.solve(pushes)[0].reshape(-1, len(fresh))
+        added = free.sweep.minimisers(pushes).reshape(-1, len(fresh))
         columns, responses = rows.slopes[chosen] @ added, np.vstack([responses, added.T])
         old, own = np.vsplit(columns, [len(matrix)])
         matrix = np.block([[matrix, old], [old.T, (own + own.T) / 2]])

@@ -26,6 +26,7 @@ from .drives import by_efforts, effort_limits
 from .duration import best_duration
 from .newton import newton
 from .problem import Constraint, Problem, Solution, points_of
+from .sequential import finished
 from .solve import solve, straight_guess
 
 Requirement = Callable[[Problem], Problem]
@@ -199,7 +200,7 @@ def plan(
                 solution = solve(problem, points_of(solution.expansion.motion(0), grid.steps)[None])
             else:
                 solution = _solve_task(cost, problem, start, end)
-            if not solution.solved[0]:
+            if not (solution := finished(problem, solution)).solved[0]:
                 raise SolveError(
                     f"No motion of {duration:.3g} s was found: {solution.failure}. The goal may be out of "
                     "reach; try a longer duration, or a start and a goal nearer to those demonstrated."

@@ -11,7 +11,7 @@ import numpy as np
 
 from ..systems.taylor import Expansion
 from .bounds import BoundedStep, solve_bounded
-from .conditions import FEASIBLE, Condition, Rows, Within
+from .conditions import FEASIBLE, Condition, Rows, Timed, Within
 from .dual import row_multipliers
 from .problem import Problem, Solution, stationarity
 
@@ -204,7 +204,7 @@ def _corrected(
     sweep, step, left = found.primal.sweep, found.primal.step, 1 - taken * found.mended
 
     def response(force: np.ndarray) -> np.ndarray:
-        return sweep.solve(force[..., None], (trial.defects - left * at.defects)[..., None])[0][..., 0]
+        return sweep.minimisers(force[..., None], (trial.defects - left * at.defects)[..., None])[..., 0]
 
     reached = [
         each.values(trial) if each.smooth else part.values + taken * (part.slopes @ step.ravel())
@@ -217,3 +217,12 @@ def _corrected(
     if multipliers is None:
         return trial
     return problem.expand(trial.points + response(rows.force(multipliers, step.shape)) * problem.scales)
+
+
+def finished(problem: Problem, solution: Solution) -> Solution:
+    """Take up a solve that stopped short of the optimum, if it got as far as a motion that can be made."""
+    conditions, at = [*map(Timed, problem.constraints)], solution.expansion
+    if solution.solved[0] or not np.abs(at.defects).max() < FEASIBLE:
+        return solution
+    found = sequential(problem, conditions, at, solution, iterations=15)
+    return found if found.solved[0] else solution

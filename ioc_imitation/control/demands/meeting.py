@@ -15,7 +15,7 @@ from ..detours import Prediction
 from ..drives import with_reserve
 from ..overshoot import ROUNDS, drawn_in, state_limits
 from ..problem import Problem, Solution
-from ..sequential import sequential
+from ..sequential import finished, sequential
 from ..solve import solve
 from .findings import Findings, Price, TooCoarse
 from .limits import JointBounds
@@ -135,7 +135,7 @@ class Meeting:
         at = self.solution.expansion
         if self._conditions:
             return sequential(self.problem, self._all_conditions, at, self.solution)
-        return solve(self.problem, at, self.solution)
+        return finished(self.problem, solve(self.problem, at, self.solution))
 
     def _keep_limits_between_steps(self) -> None:
         limits = state_limits(self.problem)
