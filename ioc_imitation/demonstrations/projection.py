@@ -16,7 +16,7 @@ from ..systems.integrators import STEP_TOLERANCE, Grid
 from ..systems.scaling import kinds, pooled, spreads
 from ..systems.taylor import Expansion
 from .discretisation import candidate_grids, smooth_points
-from .smoothing import Smoothed, smooth
+from .smoothing import Smoothed, rounding_noise, smooth
 
 # The error first expected of each kind of record, as a share of its spread: positions are trusted most.
 POSITION_ERROR, VELOCITY_ERROR, CONTROL_ERROR = 3e-4, 1e-2, 3e-2
@@ -75,10 +75,13 @@ def project(
     demonstrations: Sequence[Demonstration],
     steps: int | None = None,
     integrator: str | None = None,
+    *,
+    rough: bool = False,
 ) -> Projection:
     """Project demonstrations, whose columns are the system's, onto one grid.
 
     By default it is the coarsest that resolves the motion and whose steps agree with a finer simulation.
+    A `rough` one, for a first look, need not agree.
     """
     if len(system.names) > MAX_COORDINATES:
         raise InputError(
@@ -103,7 +106,7 @@ def project(
         if projection is None:
             enough = 2 * grid.steps
             continue
-        if grid.integrator == "euler" or grid is grids[-1]:
+        if rough or grid.integrator == "euler" or grid is grids[-1]:
             return projection
         error = np.nan_to_num(np.abs(projection.expansion.integration_errors).max(), nan=1.0) / STEP_TOLERANCE
         if error < 1:
@@ -118,7 +121,7 @@ def project(
 def _noise(system: System, demonstration: Demonstration, curve: Smoothed) -> np.ndarray:
     """Return the standard deviation of the white noise on each recorded coordinate."""
     noise, count = np.zeros(len(system.names)), system.position_count
-    noise[:count] = curve.noise
+    noise[:count] = np.maximum(curve.noise, rounding_noise(demonstration.positions))
     if demonstration.velocities is not None:
         noise[count : 2 * count] = smooth(demonstration.time, demonstration.velocities).noise
     if demonstration.controls is not None:

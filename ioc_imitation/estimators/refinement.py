@@ -266,7 +266,7 @@ class Bilevel:
             return float(tracking.value(at).sum() + (ends + (theta - centre) @ prior @ (theta - centre)) / 2)
 
         # White noise adds to the misfit without bound, and no step can take it away.
-        most = SMOOTH_SAMPLES * np.count_nonzero(self.samples.counts)
+        most = SMOOTH_SAMPLES * float(np.count_nonzero(self.samples.counts))
         reach, failures, shaping = 2.0, 0, ~self.roles.linear
         for iteration in range(iterations + 1):
             mean_squares = self.samples.mean_squares(solution.expansion)

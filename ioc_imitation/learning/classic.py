@@ -15,8 +15,8 @@ from ..errors import InputError, SolveError
 from ..estimators.motion_planner import posed
 from ..systems import Robot
 from .features import FeatureChoice, chosen_features
+from .judging import LEAST_GAIN, NEAR_ENOUGH
 from .ladder import ladder
-from .selection import LEAST_GAIN, NEAR_ENOUGH
 from .task import Task
 
 MOST_STALLS = 2

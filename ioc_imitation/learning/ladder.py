@@ -13,7 +13,8 @@ from .task import Task
 KNOTS = (5, 7, 11, 19, 35, 67, 131)
 """Cubic splines of 2, 4, 8, ... pieces, so that each holds the one before."""
 
-MOST_COEFFICIENTS = 250
+MOST_COEFFICIENTS, MOST_SENSITIVITIES = 1000, 3e7
+"""Of a spline reference over all positions; and of the motions' coordinates to these coefficients."""
 
 CONSTANT_FAMILY = Family("constant")
 EFFORT_FAMILY = Family("effort", aimless=True)
@@ -30,8 +31,10 @@ _OF_CURVES = {"varying": {"stiffness": Basis(2, 6)}, "coupled-spline": {"coupled
 
 
 def splines(task: Task) -> list[Family]:
-    samples = min(task.projection.expansion.grid.steps, max(len(each.time) for each in task.demonstrations))
-    most = max(min(0.7 * samples, MOST_COEFFICIENTS / task.system.position_count), KNOTS[0])
+    at = task.projection.expansion
+    samples = min(at.grid.steps, max(len(each.time) for each in task.demonstrations))
+    affordable = min(MOST_COEFFICIENTS, MOST_SENSITIVITIES / at.points.size) / task.system.position_count
+    most = max(min(0.7 * samples, affordable), KNOTS[0])
     return [Family(f"spline:{size}", Basis(3, size)) for size in KNOTS if size <= most]
 
 

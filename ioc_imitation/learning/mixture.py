@@ -8,7 +8,7 @@ from ..costs.families import Family
 from ..errors import SolveError
 from .features import FeatureChoice, chosen_features, entries_of
 from .fitting import Fit, fit
-from .selection import explains, position_score
+from .judging import explains, position_score
 from .task import Task
 
 MIXTURE = Family("features")

@@ -10,8 +10,8 @@ import numpy as np
 from ..costs.families import Family
 from ..errors import InputError, SolveError
 from ..systems import Robot
-from ..systems.scaling import kinds, pooled
 from .fitting import Fit, fit
+from .judging import CLOSE, better, explains, has_little_to_gain, is_close, promises, score, within
 from .ladder import (
     CONSTANT_FAMILY,
     EFFORT_FAMILY,
@@ -24,19 +24,11 @@ from .ladder import (
 )
 from .task import Task
 
-NEAR_ENOUGH, CURVE_NEAR_ENOUGH = 3e-3, 3e-4
-"""A smooth error below this share of the spread is put down to the time steps, not to the cost. A free
-reference is there only to follow the motion, so its positions are held to the smaller one."""
-
-LEAST_GAIN = 0.85
-"""A richer family must also shrink the RMS error to this share."""
-
-CLOSE = 0.01
-"""A cost about a goal or a line that comes within this share of the spread gives way only to one that halves
-its error, and never to a free reference."""
-
 SMALL = 4
 """With up to this many positions a fit is so quick that every family is tried, however unlikely."""
+
+LARGE = 8
+"""With more positions than this, cross terms are too many to try unasked."""
 
 PLAUSIBLE = 0.25
 """Other shapes about a constant goal are tried if the plain one comes within this share of the spread."""
@@ -49,84 +41,6 @@ WORTH_A_PROCESS = 3.0
 """Families are fitted side by side once one has taken this many seconds."""
 
 EFFORTS = ("torque", "net-torque", "acceleration")
-
-
-def _criterion(found: Fit, misfits: np.ndarray, columns: slice, unknowns: int) -> float:
-    projection = found.task.projection
-    counts = np.minimum(projection.samples.counts, projection.expansion.grid.steps + 1)[:, columns]
-    return float(np.sum(counts * np.log(misfits)) + unknowns * np.log(counts.sum()))
-
-
-def score(found: Fit) -> float:
-    """Return the Bayesian information criterion of the re-solved error, over each kind of record."""
-    system, recorded = found.task.system, found.task.projection.samples.counts > 0
-    misfits = pooled(found.refined.mean_squares, kinds(system, system.names), recorded)
-    return _criterion(found, misfits + (CURVE_NEAR_ENOUGH / 2) ** 2, slice(None), found.features.size)
-
-
-def position_score(found: Fit) -> float:
-    """Return the criterion on positions alone, counting the fitted ends: it compares across systems."""
-    system, scales = found.task.system, found.task.projection.expansion.scales
-    unknowns = found.features.size + len(found.task.demonstrations) * system.state_size * (
-        2 - found.task.free_end
-    )
-    return _criterion(
-        found,
-        np.array(found.error**2 + (CURVE_NEAR_ENOUGH * scales[0]) ** 2),
-        slice(system.position_count),
-        unknowns,
-    )
-
-
-def explains(found: Fit) -> bool:
-    """Tell whether the motion is imitated about as well as any motion of the model could follow it."""
-    projection, system = found.task.projection, found.task.system
-    tests = [(slice(system.position_count), NEAR_ENOUGH)]
-    if found.family.follows_a_curve:
-        tests = [
-            (slice(system.position_count), CURVE_NEAR_ENOUGH),
-            (slice(system.state_size, None), NEAR_ENOUGH),
-        ]
-    for part, slack in tests:
-        misfit, best, noise = (
-            each[:, part].mean()
-            for each in (found.refined.mean_squares, projection.mean_squares, projection.noise)
-        )
-        chance = 2 / np.sqrt(1 + projection.samples.counts[:, part].sum())
-        if misfit > max(1.15 * best, noise * (1 + chance)) + slack**2:
-            return False
-    return True
-
-
-def within(found: Fit | None, share: float) -> bool:
-    """Tell whether a fit's error is below this share of the positions' spread."""
-    return found is not None and found.error < share * found.task.projection.expansion.scales[0]
-
-
-def _close(found: Fit | None) -> bool:
-    return found is not None and not found.family.follows_a_curve and within(found, CLOSE)
-
-
-def _has_little_to_gain(found: Fit) -> bool:
-    """Tell whether the model, or demonstrations that differ, explain the error, and not the curve."""
-    projection = found.task.projection
-    least = np.sqrt(np.mean(projection.position_errors(projection.mean_squares) ** 2))
-    return found.error < 1.3 * least or len(found.task.demonstrations) > 2
-
-
-def better(found: Fit, best: Fit) -> bool:
-    """Tell whether a later family earns its place: by the criterion, and on the error beyond the noise."""
-    if _close(best):
-        return found.error < best.error / 2
-    if found.held_out_error and best.held_out_error and not explains(found):
-        return found.held_out_error < 0.99 * best.held_out_error
-    if found.task is not best.task:
-        return found.error <= (LEAST_GAIN if found.features.size >= best.features.size else 1.0) * best.error
-    excess, before = (
-        np.maximum(each.refined.mean_squares - each.task.projection.noise, 0).mean() for each in (found, best)
-    )
-    earns = excess <= LEAST_GAIN**2 * before or found.features.size <= best.features.size or explains(found)
-    return earns and score(found) < score(best)
 
 
 def effort_of(task: Task, family: Family) -> str:
@@ -170,7 +84,10 @@ class Search:
                 waiting[:] = [each for each in waiting if not each.coupled]
             # A coarse curve may be no better than none, so only the finer ones count as stalls.
             elif found and own and family.reference.size > KNOTS[1 if own.held_out_error else 2]:
-                stalls += 1 + (own.family.follows_a_curve and _has_little_to_gain(own))
+                stalls += 1 + (own.family.follows_a_curve and has_little_to_gain(own))
+            if own and own.family.follows_a_curve and family.name.startswith("spline"):
+                while waiting and not promises(own, waiting[0].reference):
+                    waiting.pop(0)
             if self.done or stalls >= patience or (patience == 1 and not (found and found is self.best)):
                 break
         return own
@@ -244,6 +161,8 @@ def select(
         and robot.actuated == robot.joints
     ):
         _search_efforts(search, task)
+        if search.best:
+            return _without_idle_goal(search, search.best), search.tried
     families = dressed(ladder(task, family))
     if family and families[0].follows_a_curve and effort_of(task, families[0]) == "acceleration":
         task = task.as_guided()
@@ -254,9 +173,8 @@ def select(
         _search_families(search, task, families[0], constant)
     elif family and len(families) > 1:
         search.climb(task, families)
-    if family is None:
-        _without_idle_goal(search)
-    return search.best or fit(task, families[-1], solver=solver, insist=True), search.tried
+    found = search.best or fit(task, families[-1], solver=solver, insist=True)
+    return found if family else _without_idle_goal(search, found), search.tried
 
 
 def _search_profiles(search: Search, task: Task, constant: Fit | None) -> None:
@@ -265,11 +183,10 @@ def _search_profiles(search: Search, task: Task, constant: Fit | None) -> None:
         search.climb(task, [VARYING_EFFORT_FAMILY])
 
 
-def _without_idle_goal(search: Search) -> None:
+def _without_idle_goal(search: Search, found: Fit) -> Fit:
     """Drop the terms of position from a constant cost that is as good without. Their goal means nothing."""
-    found = search.best
-    if found is None or found.family.name != CONSTANT_FAMILY.name:
-        return
+    if found.family.name != CONSTANT_FAMILY.name:
+        return found
     system, features = found.task.system, found.features
     positions = system.state_names[: system.position_count]
     placed = np.array([not each.terminal and each.factors[0] in positions for each in features.members])
@@ -277,7 +194,8 @@ def _without_idle_goal(search: Search) -> None:
     if sizes[placed[features.owners]].max() < IDLE * sizes.max():
         bare = search.attempt(found.task, replace(EFFORT_FAMILY, net_of_gravity=found.family.net_of_gravity))
         if bare and score(bare) < score(found):
-            search.best = bare
+            return bare
+    return found
 
 
 def _search_families(search: Search, task: Task, like: Family, constant: Fit | None) -> None:
@@ -288,39 +206,56 @@ def _search_families(search: Search, task: Task, like: Family, constant: Fit | N
     def climb(task: Task, families: list[Family]) -> Fit | None:
         return search.climb(task, [replace(each, net_of_gravity=like.net_of_gravity) for each in families])
 
-    quadratic = [each for each in ladder(task)[1:] if not each.follows_a_curve]
+    large = task.system.position_count > LARGE
+    quadratic = [
+        each for each in ladder(task)[1:] if not each.follows_a_curve and not (large and each.coupled)
+    ]
     if constant and (small or within(constant, PLAUSIBLE)):
         climb(task, quadratic)
         climb(task, shapes(task) if count > 1 else [])
     elif small or not chain:
         climb(task, quadratic[:1])
-    if search.done or _close(search.best):
+    if search.done or is_close(search.best):
         return
     task = task.as_guided() if chain else task
     curve = climb(task, splines(task))
-    if curve and count > 2 and (small or curve is search.best):
+    if curve and count > 2 and (small or (search.best and curve.error < 1.3 * search.best.error)):
         # b(t) is the product of the weights and the reference, so varying weights need a finer curve.
         finer = next(
             (each for each in splines(task) if each.reference.size > curve.family.reference.size),
             curve.family,
         )
-        climb(task, [of_curve(finer, "varying"), of_curve(curve.family, "coupled-spline")])
+        climb(task, [of_curve(finer, "varying"), *[of_curve(curve.family, "coupled-spline")] * (not large)])
 
 
 def _search_efforts(search: Search, task: Task) -> None:
     """Try torque, then acceleration: people who guide a robot by hand do not minimise its torques."""
     like, small = CONSTANT_FAMILY, task.system.position_count <= SMALL
-    # What fits none of a few demonstrations will not fit them all, and torque is the dear one to try.
-    few = replace(task, demonstrations=task.demonstrations[:2])
-    hopeless = not small and len(task.demonstrations) > 4 and _attempt(few, search.solver, like) is None
-    torque = None if hopeless else search.climb(task, [like])
+    dear = not small and (len(task.demonstrations) > 4 or task.system.position_count > LARGE)
+    # Torque is the dear one to try, and what fits two demonstrations poorly will not fit them all.
+    few = replace(task, demonstrations=task.demonstrations[:2], rough=True)
+
+    def beats_the_best(glimpse: Fit | None) -> bool:
+        return glimpse is not None and (search.best is None or glimpse.error < 1.3 * search.best.error)
+
+    glimpse = _attempt(few, search.solver, like) if dear else None
+    at_once = not dear or within(glimpse, 5 * CLOSE)
+    torque = search.climb(task, [like]) if at_once else None
     if search.done:
         return
     chain = task.driven_by("acceleration")
     kinematic = search.climb(chain, [CONSTANT_FAMILY]) if len(task.demonstrations) > 1 or not torque else None
     _search_profiles(search, chain, kinematic)
-    if (torque or small or within(kinematic, PLAUSIBLE)) and not search.done and task.feels_gravity:
-        net = search.climb(task, [replace(like, net_of_gravity=True)])
+    if not at_once and beats_the_best(glimpse):
+        torque = search.climb(task, [like])
+    if (
+        (torque or small or within(kinematic, PLAUSIBLE))
+        and not search.done
+        and (few if dear else task).feels_gravity
+    ):
+        weightless = replace(like, net_of_gravity=True)
+        worth = not dear or beats_the_best(_attempt(few, search.solver, weightless))
+        net = search.climb(task, [weightless] * worth)
         if net and (torque is None or better(net, torque)):
             torque, like = net, net.family
     if small or (torque and (kinematic is None or torque.error < kinematic.error)):
@@ -329,9 +264,9 @@ def _search_efforts(search: Search, task: Task) -> None:
             _search_families(search, task, like, torque)
         torque = None
     # With three demonstrations a free reference cannot come close by itself, so the effort is the right one.
-    if search.done or _close(search.best) or (len(task.demonstrations) > 2 and within(search.best, CLOSE)):
+    if search.done or is_close(search.best) or (len(task.demonstrations) > 2 and within(search.best, CLOSE)):
         return
     _search_families(search, chain, CONSTANT_FAMILY, kinematic)
-    if torque and search.best and not _close(search.best):
+    if torque and search.best and not is_close(search.best):
         finer = [each for each in splines(task) if each.reference.size >= search.best.family.reference.size]
         search.climb(task, [replace(each, net_of_gravity=like.net_of_gravity) for each in finer], patience=1)

@@ -34,6 +34,7 @@ class Task:
         progress: takes one line of news for a person.
         paused, align: see `as_guided`.
         with_pauses: whether `demonstrations` are the paused ones, and so hold the rest at their ends.
+        rough: see `project`.
     """
 
     system: System
@@ -46,13 +47,14 @@ class Task:
     paused: tuple[Demonstration, ...] = ()
     align: bool = False
     with_pauses: bool = False
+    rough: bool = False
 
     def __getstate__(self) -> dict[str, Any]:
         return self.__dict__ | {"progress": quiet, "workers": SERIAL, "_variants": {}}
 
     @cached_property
     def projection(self) -> Projection:
-        return project(self.system, self.demonstrations, self.steps, self.integrator)
+        return project(self.system, self.demonstrations, self.steps, self.integrator, rough=self.rough)
 
     @cached_property
     def _variants(self) -> dict[str, "Task"]:

@@ -12,8 +12,9 @@ from ..estimators.triangle import Program
 from .determination import determination
 from .features import FeatureChoice
 from .fitting import Fit, Rival, find_rival, fit
+from .judging import CLOSE, explains, within
 from .mixture import fit_mixture
-from .selection import CLOSE, effort_of, explains, select, within
+from .selection import effort_of, select
 from .task import Task
 
 
