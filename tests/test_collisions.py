@@ -1,5 +1,6 @@
 """Obstacles and self-collision. MuJoCo plays the torques and measures the distances."""
 
+import pickle
 from dataclasses import replace
 
 import casadi as ca
@@ -252,6 +253,7 @@ def test_a_mesh_is_read_and_its_hollow_is_room(tmp_path):
     between, on_a_plate = (imitate(cost, spheres=[((1.5, y, 0), 0.03)]) for y in (0, 0.1))
     assert between.findings.prices[0].cost == 0 < on_a_plate.findings.prices[0].cost
     assert "70 mm" in between.findings.obstacles.detail
+    assert (pickle.loads(pickle.dumps(on_a_plate)).states == on_a_plate.states).all()  # as joblib returns it
 
 
 def test_absent_meshes_are_avoided_by_stand_ins_and_never_called_clear():

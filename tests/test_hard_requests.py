@@ -125,7 +125,7 @@ def test_a_free_duration_respects_a_low_speed_limit():
 
 
 def test_hopeless_tasks_are_refused_without_solving(ur5, monkeypatch):
-    monkeypatch.delattr(imitation, "_solve_task")
+    monkeypatch.delattr(imitation, "solve_task")
     with pytest.raises(SolveError, match=r"shoulder_lift_joint moves 0\.55 rad .* at least 2\.75 s"):
         imitate(ur5, limits=Limits(velocity=0.2))
     with pytest.raises(SolveError, match=r"from the via-point at 1\.9 s to the goal"):

@@ -7,7 +7,7 @@ from arms import assert_obeys_pinocchio, chain, reaching
 from numpy.testing import assert_allclose
 from scipy.linalg import block_diag, null_space
 
-from ioc_imitation import Cost, InputError, SolveError, System, TerminalSet, imitate, point_mass
+from ioc_imitation import Cost, InputError, SolveError, System, TerminalSet, imitate, learn, point_mass
 from ioc_imitation.control.bounds import solve_bounded
 from ioc_imitation.control.ipopt import interior_point
 from ioc_imitation.control.riccati import Riccati
@@ -134,3 +134,30 @@ def test_what_cannot_be_done_is_refused():
         imitate(Cost.from_features(point_mass(1), [lambda x, u, t: -(u**2)], duration=1), [0], [1])
     with pytest.raises(InputError, match="2 rates for 1 states"):
         System(lambda x, u, t: [u, u], ["x"], ["u"])
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_the_sweep_keeps_its_digits_where_pins_meet_light_and_heavy_links(seed):
+    rng, steps, step = np.random.default_rng(seed), 40, 0.02
+    turn = np.linalg.qr(rng.normal(size=(3, 3)))[0]
+    push = turn @ np.diag([1e4, 1, 1]) @ turn.T
+    slope = np.block([[np.eye(3), step * np.eye(3), step**2 / 2 * push], [0 * push, np.eye(3), step * push]])
+    jacobians, hessians = np.tile(slope, (1, steps, 1, 1)), np.tile(np.eye(9), (1, steps + 1, 1, 1))
+    pinned = np.zeros((1, steps + 1, 9), bool)
+    pinned[:, [0, -1], :6] = pinned[:, rng.choice(steps, 15), 3] = True
+    sweep = Riccati(jacobians, hessians, pinned)
+    assert_allclose(sweep.minimisers((-sweep.penalty * pinned)[..., None])[pinned], 1, atol=2e-5)
+
+
+def test_far_from_the_demonstrations_the_cheaper_basin_is_taken():
+    truth = reaching(chain(2), [0.3, 0.2], [7.5, 7.3, 3, 4, 1, 0.3], steps=60)
+    shown = tuple(imitate(truth, start, [0.3, 0.2]) for start in ([1, 0.5], [0.8, -0.3]))
+    learned = learn(truth.system, shown).cost
+
+    def paid(cost, start):
+        mimic = imitate(cost, start, [0.3, 0.2])
+        return truth(mimic.states[:-1], mimic.controls).mean()
+
+    # A written cost has only the straight move to start from. It wins from the first start, not the second.
+    assert paid(learned, [-2, -1]) == pytest.approx(paid(truth, [-2, -1]), rel=1e-4)
+    assert paid(learned, [-1, 0]) < 0.8 * paid(truth, [-1, 0])

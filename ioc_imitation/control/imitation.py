@@ -9,25 +9,23 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..costs import Cost
-from ..costs.features import WeightedFeatures
 from ..errors import InputError, SolveError
 from ..motions import Motion
 from ..systems import Robot, System, TerminalSet
 from ..systems.integrators import MAX_STEPS, Grid
 from .collision.body import Body
-from .collision.escapes import shifted
 from .demands import Demands, Limits
 from .demands.findings import Findings, TooCoarse, extrapolation
 from .demands.meeting import Meeting
 from .demands.pace import refuse_haste
 from .demands.specification import CLEARANCE, Via, within_limits
 from .demands.surroundings import refuse_collisions
-from .drives import by_efforts, effort_limits
+from .drives import by_efforts
 from .duration import best_duration
-from .newton import newton
-from .problem import Constraint, Problem, Solution, points_of
+from .problem import Problem, Solution, points_of
 from .sequential import finished
-from .solve import solve, straight_guess
+from .solve import solve
+from .tasks import pose, solve_task
 
 Requirement = Callable[[Problem], Problem]
 """Something more that a motion must do. It returns the problem with tighter bounds or more constraints."""
@@ -199,7 +197,7 @@ def plan(
             if solution is not None and solution.solved[0]:
                 solution = solve(problem, points_of(solution.expansion.motion(0), grid.steps)[None])
             else:
-                solution = _solve_task(cost, problem, start, end)
+                solution = solve_task(cost, problem, start, end)
             if not (solution := finished(problem, solution)).solved[0]:
                 raise SolveError(
                     f"No motion of {duration:.3g} s was found: {solution.failure}. The goal may be out of "
@@ -258,64 +256,6 @@ def _hand_targets(cost: Cost, demands: Demands, start: np.ndarray, goal: Any) ->
         goal = hand_goal.reach(system, seeds)
         hand_goal = hand_goal.attained_by(system, goal)
     return replace(demands, waypoints=waypoints, hand_goal=hand_goal), goal
-
-
-def pose(cost: Cost, grid: Grid, start: np.ndarray, end: np.ndarray | TerminalSet | None) -> Problem:
-    """Return the optimal control problem of a cost from a start to a state, a set or a free end."""
-    system, objective = cost.system, WeightedFeatures(cost.compiled, cost.weights, grid)
-    goal = end if isinstance(end, np.ndarray) else None
-    problem = Problem.between(system, grid, objective, cost.coordinate_scales, start, goal)
-    constraints = effort_limits(system, grid)
-    if isinstance(end, TerminalSet):
-        for column, upper in zip(end.at(system.x), (0, np.inf), strict=True):
-            if column.numel():
-                constraints.append(Constraint("the terminal set", system, column, 0, upper, [grid.steps]))
-    return replace(problem, constraints=tuple(constraints))
-
-
-def _solve_task(
-    cost: Cost, problem: Problem, start: np.ndarray, end: np.ndarray | TerminalSet | None
-) -> Solution:
-    """Solve from the nearest demonstration, bent to the task; failing that, from a straight move."""
-    system, grid, size = cost.system, problem.grid, cost.system.state_size
-    goal = end if isinstance(end, np.ndarray) else None
-    if cost.demonstrations:
-
-        def distance(motion: Motion) -> float:
-            gaps = [motion.states[0] - start, 0 if goal is None else motion.states[-1] - goal]
-            return float(sum(np.sum((gap / problem.scales[:size]) ** 2) for gap in gaps))
-
-        nearest = min(cost.demonstrations, key=distance)
-        guess = points_of(nearest, grid.steps)[None]
-        count = system.position_count
-        guess[..., count : 2 * count if count < size else count] *= nearest.duration / grid.durations[0]
-        # The first step from a demonstration is its optimum's linear response to the new ends, so the
-        # expansion there and its multipliers are all that is worth keeping between calls.
-        key = (id(nearest), grid.steps, float(grid.durations[0]), goal is None)
-        if cost.memory.get("key") != key:
-            own = pose(cost, grid, guess[0, 0, :size], None if goal is None else guess[0, -1, :size])
-            cost.memory.update(key=key, solution=solve(own, guess))
-        near = cost.memory["solution"]
-        if near.solved[0] and (found := newton(problem, near.expansion, near)).solved[0]:
-            if not any(each.violation(found.expansion)[0] > 1e-9 for each in problem.constraints):
-                return found
-            found = solve(problem, found.expansion, found)
-        else:
-            found = solve(problem, _bent(problem, near.points if near.solved[0] else guess))
-        if found.solved[0]:
-            return found
-    return solve(problem, straight_guess(system, grid, start[None], (start if goal is None else goal)[None]))
-
-
-def _bent(problem: Problem, points: np.ndarray) -> np.ndarray:
-    """Move a guess smoothly onto the problem's ends, if every joint is driven. IPOPT is slow to do that."""
-    system, count = problem.system, problem.system.position_count
-    if not isinstance(system, Robot) or system.actuated != system.joints:
-        return points
-    gaps = (np.clip(points, problem.lower, problem.upper) - points)[0, [0, -1], :count]
-    phase = np.linspace(0, 1, problem.grid.steps + 1)[:, None]
-    shift = gaps[0] + (gaps[1] - gaps[0]) * phase**2 * (3 - 2 * phase)
-    return shifted(problem, points, shift).points
 
 
 def _mimic(cost: Cost, met: Meeting, demands: Demands, *, torques: bool) -> Mimic:

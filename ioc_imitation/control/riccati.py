@@ -76,15 +76,15 @@ class Riccati:
 
     @cached_property
     def _passes(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Return G_k = ((I, K)'; -Q_uu^-1 (0, I)), G_k F_k', and (I, K)_(k+1) F_k, step-major."""
+        """Return G_k = ((I, K)'; (0, I)), G_k F_k', and (I, K)_(k+1) F_k, step-major."""
         size, policy = self._slopes.shape[2], self._policy
         gather = np.zeros((*policy.shape[:3], policy.shape[2]))
         gather[:, :, :size] = policy.mT
-        gather[:-1, :, size:, size:] = -_solve(self._control_hessians, np.eye(policy.shape[2] - size))
+        gather[:-1, :, size:, size:] = np.eye(policy.shape[2] - size)
         return gather, gather[:-1] @ self._slopes.mT, policy[1:] @ self._slopes
 
     def _backward(self, gradients: np.ndarray, defects: np.ndarray | None) -> np.ndarray:
-        """Return the value's slope p and the feedforward f: (p, f)_k = G_k (g_k + F_k' (p + P e)_(k+1))."""
+        """Return the value's slope p and the feedforward f: (p, -Q_uu f) = G (g + F' (p + P e)_(k+1))."""
         (gather, back, _), size = self._passes, self._slopes.shape[2]
         result = np.matmul(gather.swapaxes(0, 1), gradients, order="C")
         rows = result.swapaxes(0, 1)
@@ -92,6 +92,8 @@ class Riccati:
             rows[:-1] += back @ (self._values[1:] @ defects.swapaxes(0, 1))
         for row, matrix, later in zip(rows[-2::-1], back[::-1], rows[:0:-1, :, :size], strict=True):
             row += matrix @ later
+        # A pin makes Q_uu so ill-conditioned that multiplying by its inverse would lose the answer.
+        rows[:-1, :, size:] = -_solve(self._control_hessians, rows[:-1, :, size:])
         return result
 
     def _forward(self, result: np.ndarray, defects: np.ndarray | None) -> np.ndarray:

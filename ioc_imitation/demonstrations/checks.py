@@ -116,7 +116,8 @@ def _moves(system: System, demonstration: Demonstration) -> bool:
             positions.var(0) > 1.65 * noise
         )
     if isinstance(system, Robot) and _is_slight(system, extent):
-        moves &= np.mean(steps[1:] * steps[:-1] < 0, axis=0) < 0.1 if len(steps) > 1 else True  # not jitter
+        steady = np.mean(steps[1:] * steps[:-1] < 0, axis=0) < 0.1 if len(steps) > 1 else True
+        moves &= steady | (extent > 20 * np.abs(steps).max(0))  # not jitter
     return bool(moves.any())
 
 

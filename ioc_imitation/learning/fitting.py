@@ -164,6 +164,12 @@ def fit(
             raise SolveError(
                 "The optimum of this family's best cost is far from the demonstrations. Try a richer family."
             )
+        # A weight that the misfit pushed to zero is unknown, not tiny, and would be slow to grow from there.
+        positive = bilevel.roles.positive
+        least = min(convex.stray, NEAR) * convex.weights[positive].mean()
+        convex = replace(
+            convex, weights=np.where(positive, np.maximum(convex.weights, least), convex.weights)
+        )
         if projection.samples.counts.max() < at.grid.steps / 2:
             return Fit(task, family, convex, *bilevel.descend(convex.weights))
         tolerance = ROUGH / (10 if len(task.demonstrations) >= MANY else 1)

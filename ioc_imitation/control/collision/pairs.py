@@ -1,6 +1,7 @@
 """Distances between pairs of solids, for many poses of a robot at once."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import coal
 import numpy as np
@@ -39,6 +40,9 @@ class Pairs:
         self._carried = (levers[:, 1] > 0) * 1.0 - (levers[:, 0] > 0)
         self.levers = (levers.sum(1) * np.abs(self._carried)) @ np.abs(robot.coupling)
         self._request, self._result = coal.DistanceRequest(), coal.DistanceResult()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.robot, self.members)
 
     def __len__(self) -> int:
         return len(self.members)

@@ -42,6 +42,12 @@ class Solid:
     joint: int = 0
     source: str = "obstacle"
 
+    def __getstate__(self) -> dict[str, Any]:
+        return self.__dict__ | ({} if self.mesh is None else {"convex": None})  # coal cannot pickle a hull
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.__dict__.update(state | ({} if state["mesh"] is None else {"convex": _hull(state["mesh"])}))
+
 
 def finite(values: ArrayLike, count: int, what: str) -> np.ndarray:
     """Return exactly so many finite numbers, or refuse."""
@@ -148,10 +154,14 @@ def _geometry(name: str, tag: Element) -> Solid:
     return _primitive(name, kind(radius, length), np.array([radius, radius, half]), np.hypot(radius, half))
 
 
+def _hull(mesh: Any) -> Any:
+    mesh.buildConvexHull(False, "Qt")
+    return mesh.convex
+
+
 def _mesh(name: str, tag: Element) -> Solid:
     mesh = load_mesh(tag)
-    mesh.buildConvexHull(False, "Qt")
     corners = np.array(mesh.vertices())
     centre = (corners.min(0) + corners.max(0)) / 2
     radius = float(np.linalg.norm(corners - centre, axis=1).max())
-    return Solid(name, mesh.convex, centre, np.ptp(corners, axis=0) / 2, radius, np.eye(4), mesh)
+    return Solid(name, _hull(mesh), centre, np.ptp(corners, axis=0) / 2, radius, np.eye(4), mesh)

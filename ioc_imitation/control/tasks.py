@@ -1,0 +1,95 @@
+"""A cost's task between two ends: its optimal control problem, and where the search for it starts."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from ..costs import Cost
+from ..costs.features import WeightedFeatures
+from ..motions import Motion
+from ..systems import Robot, TerminalSet
+from ..systems.integrators import Grid
+from .collision.escapes import shifted
+from .drives import effort_limits
+from .newton import newton
+from .problem import Constraint, Problem, Solution, points_of
+from .solve import solve, straight_guess
+
+FAR = 1.0
+"""A motion that strays this many spreads from the nearest demonstration may have left the best basin."""
+
+
+def pose(cost: Cost, grid: Grid, start: np.ndarray, end: np.ndarray | TerminalSet | None) -> Problem:
+    """Return the optimal control problem of a cost from a start to a state, a set or a free end."""
+    system, objective = cost.system, WeightedFeatures(cost.compiled, cost.weights, grid)
+    goal = end if isinstance(end, np.ndarray) else None
+    problem = Problem.between(system, grid, objective, cost.coordinate_scales, start, goal)
+    constraints = effort_limits(system, grid)
+    if isinstance(end, TerminalSet):
+        for column, upper in zip(end.at(system.x), (0, np.inf), strict=True):
+            if column.numel():
+                constraints.append(Constraint("the terminal set", system, column, 0, upper, [grid.steps]))
+    return replace(problem, constraints=tuple(constraints))
+
+
+def solve_task(
+    cost: Cost, problem: Problem, start: np.ndarray, end: np.ndarray | TerminalSet | None
+) -> Solution:
+    """Solve from the nearest demonstration, bent to the task; failing that, from a straight move.
+
+    Far from the demonstrations both are tried, and the cheaper optimum is returned.
+    """
+    system, grid, size = cost.system, problem.grid, cost.system.state_size
+    goal = end if isinstance(end, np.ndarray) else None
+
+    def straight() -> np.ndarray:
+        return straight_guess(system, grid, start[None], (start if goal is None else goal)[None])
+
+    if cost.demonstrations:
+
+        def distance(motion: Motion) -> float:
+            gaps = [motion.states[0] - start, 0 if goal is None else motion.states[-1] - goal]
+            return float(sum(np.sum((gap / problem.scales[:size]) ** 2) for gap in gaps))
+
+        nearest = min(cost.demonstrations, key=distance)
+        guess = points_of(nearest, grid.steps)[None]
+        count = system.position_count
+        guess[..., count : 2 * count if count < size else count] *= nearest.duration / grid.durations[0]
+        # The first step from a demonstration is its optimum's linear response to the new ends, so the
+        # expansion there and its multipliers are all that is worth keeping between calls.
+        key = (id(nearest), grid.steps, float(grid.durations[0]), goal is None)
+        if cost.memory.get("key") != key:
+            own = pose(cost, grid, guess[0, 0, :size], None if goal is None else guess[0, -1, :size])
+            cost.memory.update(key=key, solution=solve(own, guess))
+        near = cost.memory["solution"]
+        if near.solved[0] and (found := newton(problem, near.expansion, near)).solved[0]:
+            if not _allowed(problem, found):
+                found = solve(problem, found.expansion, found)
+        else:
+            found = solve(problem, _bent(problem, near.points if near.solved[0] else guess))
+        if found.solved[0]:
+            convex = system.is_linear and problem.objective.is_quadratic
+            if convex or (np.abs(found.points - guess) / problem.scales)[..., :count].max() < FAR:
+                return found
+            rival = newton(problem, straight(), iterations=30)
+            cheaper = rival.values[0] < found.values[0] - 1e-9 * abs(found.values[0])
+            return rival if cheaper and _allowed(problem, rival) else found
+    return solve(problem, straight())
+
+
+def _allowed(problem: Problem, found: Solution) -> bool:
+    """Tell whether Newton's method, which sees the bounds alone, has solved the whole problem."""
+    return bool(found.solved[0]) and all(
+        each.violation(found.expansion)[0] <= 1e-9 for each in problem.constraints
+    )
+
+
+def _bent(problem: Problem, points: np.ndarray) -> np.ndarray:
+    """Move a guess smoothly onto the problem's ends, if every joint is driven. IPOPT is slow to do that."""
+    system, count = problem.system, problem.system.position_count
+    if not isinstance(system, Robot) or system.actuated != system.joints:
+        return points
+    gaps = (np.clip(points, problem.lower, problem.upper) - points)[0, [0, -1], :count]
+    phase = np.linspace(0, 1, problem.grid.steps + 1)[:, None]
+    shift = gaps[0] + (gaps[1] - gaps[0]) * phase**2 * (3 - 2 * phase)
+    return shifted(problem, points, shift).points
