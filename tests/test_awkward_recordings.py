@@ -72,7 +72,7 @@ def test_a_swing_up_on_its_torque_limit_gives_its_weights():
 def test_a_noisy_cart_and_pole_gives_its_weights():
     rng, robot, goal = np.random.default_rng(0), Robot(CART_AND_POLE, actuated=["cart"]), [0, np.pi]
     truth = reaching(robot, goal, [2, 3, 0.2, 0.1, 0.1], 3.0, steps=300)
-    estimate = learn(robot, recorded(truth, rng.uniform(-0.1, 0.1, (3, 2)) + [0, 0.3], goal, 2e-3, rng))
+    estimate = learn(robot, recorded(truth, rng.uniform([-0.1, 0.2], [0.1, 0.4], (3, 2)), goal, 2e-3, rng))
     found = diagonal(estimate.cost)
     assert_allclose(found * 0.1 / found[-1], [2, 3, 0.2, 0.1, 0.1], rtol=0.2)
 
@@ -88,7 +88,7 @@ def test_a_planners_moves_between_different_ends_give_its_profile_of_speed(tmp_p
     estimate.cost.save(tmp_path / "cost.json")
     start, goal = rng.uniform(-1.5, 1.5, (2, 3))
     mimic = imitate(Cost.load(tmp_path / "cost.json"), start, goal)
-    # A cubic, the least acceleration, is 0.037 of the way off. The trimmed creep at both ends leaves a little.
+    # A cubic, the least acceleration, is 0.037 of the way off. Trimming the ends leaves a little.
     gaps = mimic.states[:, :3] - start - (goal - start) * least_jerk(mimic.time / mimic.duration)
     assert np.sqrt(np.mean((gaps / (goal - start)) ** 2)) < 0.02
 
@@ -128,3 +128,11 @@ def test_a_small_clear_motion_is_not_taken_for_rest():
     rng = np.random.default_rng(0)
     truth = reaching(chain(1), [0], [80, 0.2, 0.1], 0.8, steps=300)
     assert learn(truth.system, recorded(truth, [[0.03], [-0.02]], [0], 1e-4, rng)).imitation_error < 2e-4
+
+
+def test_a_start_that_is_sharper_than_a_step_gets_finer_steps():
+    rng, goal = np.random.default_rng(0), [0.5, -0.4]
+    truth = reaching(chain(2, velocity=1.3), goal, [20, 30, 4, 11, 0.1, 0.06], 1.7, steps=400)
+    estimate = learn(truth.system, recorded(truth, [[-0.4, 0.5], [1.3, 0.3], [0, -1.2]], goal, 1e-3, rng))
+    expert = imitate(truth, [-0.3, 0.4], goal)
+    assert rms(imitate(estimate.cost, [-0.3, 0.4], goal), expert.time, expert.states[:, :2]) < 0.003

@@ -6,7 +6,7 @@ minimise J(z)    such that    x_(k+1) = F(x_k, u_k),    lower <= z <= upper,    
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Protocol
+from typing import Any, Protocol
 
 import casadi as ca
 import numpy as np
@@ -59,6 +59,16 @@ class Constraint:
         self._inputs, self._column = [system.z, system.t], column
         shape = (len(self.nodes), column.numel())
         self.lower, self.upper = (np.broadcast_to(np.asarray(each, float), shape) for each in (lower, upper))
+
+    def __getstate__(self) -> dict[str, Any]:
+        """CasADi pickles functions, but not symbols."""
+        own = {name: value for name, value in self.__dict__.items() if name not in ("_inputs", "_column")}
+        return own | {"function": ca.Function("constraint", self._inputs, [self._column])}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        function = state.pop("function")
+        self.__dict__.update(state, _inputs=function.sx_in())
+        self._column = function(*self._inputs)
 
     @cached_property
     def values(self) -> Batched:

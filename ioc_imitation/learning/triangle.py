@@ -1,9 +1,6 @@
 """The default method: the strict triangle program on the simplest family that explains the motion."""
 
-from dataclasses import replace
 from typing import Any
-
-import numpy as np
 
 from ..costs import Cost
 from ..costs.words import terms
@@ -11,6 +8,7 @@ from ..errors import InputError, SolveError
 from ..estimators.triangle import Program
 from .determination import determination
 from .features import FeatureChoice
+from .finer_steps import on_finer_steps
 from .fitting import Fit, Rival, find_rival, fit
 from .judging import CLOSE, explains, within
 from .mixture import fit_mixture
@@ -40,7 +38,7 @@ def triangle(
     evidence: dict[str, Any] = {}
     if features is None:
         found, evidence["tried"] = select(task, family, effort, solver)
-        found = _on_finer_steps(found, solver)
+        found = on_finer_steps(found, solver)
         evidence["effort"] = effort_of(found.task, found.family)
     else:
         found, evidence = fit_mixture(task, features, solver)
@@ -62,44 +60,6 @@ def triangle(
     }
     cost.evidence["method"].update(evidence, lines=_remarks(found, evidence))
     return cost
-
-
-def _on_finer_steps(found: Fit, solver: str) -> Fit:
-    """Halve the time step while it, and not noise, limits the weights. Their bias falls as its square."""
-    if found.task.steps or found.family.follows_a_curve or not within(found, CLOSE):
-        return found
-
-    def logarithms(each: Fit) -> np.ndarray:
-        weights = [
-            term["weight"]
-            for term in terms(each.task.cost(each.features.members, each.refined.weights))
-            if term["signal"]
-        ]
-        return np.log(weights)
-
-    samples, count = (
-        max(len(each.time) for each in found.task.demonstrations) - 1,
-        found.task.system.position_count,
-    )
-    for _ in range(2):
-        task, grid, noise = found.task, found.task.projection.expansion.grid, found.task.projection.noise
-        if (
-            samples < 1.3 * grid.steps
-            or found.refined.mean_squares[:, :count].mean() < 4 * noise[:, :count].mean() + 1e-10
-        ):
-            break
-        finer = replace(task, steps=min(2 * grid.steps, samples), integrator=grid.integrator)
-        task.progress(f"  {found.family.name}: again on {finer.steps} steps")
-        try:
-            again = fit(finer, found.family, solver=solver).polished()
-        except (SolveError, InputError):  # the latter, if the finer problem is too large
-            break
-        if again.error > 0.7 * found.error:
-            break
-        found, moved = again, np.ptp(logarithms(again) - logarithms(found))
-        if moved < 0.04:
-            break
-    return found
 
 
 def _without_rivals(found: Fit, solver: str) -> tuple[Fit, float | None]:
