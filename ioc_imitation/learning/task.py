@@ -112,7 +112,8 @@ class Task:
         durations = self.projection.expansion.grid.durations
         ending = float(durations.mean()) / 10 if self.free_end else None
         members = family.features(self.system, self.scales(family), terminal_time=ending)
-        if family.follows_a_curve:  # such a reference leads the motion by as much as its speed calls for
+        # A spline leads the motion by as much as its speed calls for, and varying weights shape that speed.
+        if family.follows_a_curve or family.stiffness.size > 1:
             members = [replace(each, timed_for=float(durations[0])) for each in members]
         return Features(self.system, members)
 
