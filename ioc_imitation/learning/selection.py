@@ -33,6 +33,9 @@ LARGE = 8
 PLAUSIBLE = 0.25
 """Other shapes about a constant goal are tried if the plain one comes within this share of the spread."""
 
+NEARLY = 1.3
+"""A fit within this factor of the best error is worth following up."""
+
 IDLE = 0.1
 """A constant cost is also tried without its terms of position if their weights are below this share of the
 largest."""
@@ -210,7 +213,8 @@ def _search_families(search: Search, task: Task, like: Family, constant: Fit | N
     quadratic = [
         each for each in ladder(task)[1:] if not each.follows_a_curve and not (large and each.coupled)
     ]
-    if constant and (small or within(constant, PLAUSIBLE)):
+    driven = task.system.control_size >= task.system.position_count
+    if (small and (constant or driven)) or within(constant, PLAUSIBLE):
         climb(task, quadratic)
         climb(task, shapes(task) if count > 1 else [])
     elif small or not chain:
@@ -219,7 +223,7 @@ def _search_families(search: Search, task: Task, like: Family, constant: Fit | N
         return
     task = task.as_guided() if chain else task
     curve = climb(task, splines(task))
-    if curve and count > 2 and (small or (search.best and curve.error < 1.3 * search.best.error)):
+    if curve and count > 2 and (small or (search.best and curve.error < NEARLY * search.best.error)):
         # b(t) is the product of the weights and the reference, so varying weights need a finer curve.
         finer = next(
             (each for each in splines(task) if each.reference.size > curve.family.reference.size),
@@ -228,45 +232,51 @@ def _search_families(search: Search, task: Task, like: Family, constant: Fit | N
         climb(task, [of_curve(finer, "varying"), *[of_curve(curve.family, "coupled-spline")] * (not large)])
 
 
+def _search_constants(search: Search, task: Task) -> tuple[Fit | None, Fit | None]:
+    """Fit constant weights on each effort. Return the better fit on torques, and that on accelerations.
+
+    Where torque is dear to fit, a glimpse at two demonstrations says whether it is worth fitting to all.
+    """
+    count, small = len(task.demonstrations), task.system.position_count <= SMALL
+    dear = not small and (count > 4 or task.system.position_count > LARGE)
+    few = replace(task, demonstrations=task.demonstrations[:2], rough=True) if dear else task
+
+    def rivals_the_best(glimpse: Fit | None) -> bool:
+        return glimpse is not None and (search.best is None or glimpse.error < NEARLY * search.best.error)
+
+    glimpse = _attempt(few, search.solver, CONSTANT_FAMILY) if dear else None
+    at_once = not dear or within(glimpse, 5 * CLOSE)
+    torque = search.climb(task, [CONSTANT_FAMILY]) if at_once else None
+    if search.done:
+        return torque, None
+    chain = task.driven_by("acceleration")
+    kinematic = search.climb(chain, [CONSTANT_FAMILY]) if count > 1 or not torque else None
+    _search_profiles(search, chain, kinematic)
+    if not at_once and rivals_the_best(glimpse):
+        torque = search.climb(task, [CONSTANT_FAMILY])
+    if (torque or small or within(kinematic, PLAUSIBLE)) and not search.done and few.feels_gravity:
+        weightless = replace(CONSTANT_FAMILY, net_of_gravity=True)
+        if not dear or rivals_the_best(_attempt(few, search.solver, weightless)):
+            net = search.climb(task, [weightless])
+            torque = net if net and (torque is None or better(net, torque)) else torque
+    return torque, kinematic
+
+
 def _search_efforts(search: Search, task: Task) -> None:
     """Try torque, then acceleration: people who guide a robot by hand do not minimise its torques."""
-    like, small = CONSTANT_FAMILY, task.system.position_count <= SMALL
-    dear = not small and (len(task.demonstrations) > 4 or task.system.position_count > LARGE)
-    # Torque is the dear one to try, and what fits two demonstrations poorly will not fit them all.
-    few = replace(task, demonstrations=task.demonstrations[:2], rough=True)
-
-    def beats_the_best(glimpse: Fit | None) -> bool:
-        return glimpse is not None and (search.best is None or glimpse.error < 1.3 * search.best.error)
-
-    glimpse = _attempt(few, search.solver, like) if dear else None
-    at_once = not dear or within(glimpse, 5 * CLOSE)
-    torque = search.climb(task, [like]) if at_once else None
+    torque, kinematic = _search_constants(search, task)
     if search.done:
         return
-    chain = task.driven_by("acceleration")
-    kinematic = search.climb(chain, [CONSTANT_FAMILY]) if len(task.demonstrations) > 1 or not torque else None
-    _search_profiles(search, chain, kinematic)
-    if not at_once and beats_the_best(glimpse):
-        torque = search.climb(task, [like])
-    if (
-        (torque or small or within(kinematic, PLAUSIBLE))
-        and not search.done
-        and (few if dear else task).feels_gravity
-    ):
-        weightless = replace(like, net_of_gravity=True)
-        worth = not dear or beats_the_best(_attempt(few, search.solver, weightless))
-        net = search.climb(task, [weightless] * worth)
-        if net and (torque is None or better(net, torque)):
-            torque, like = net, net.family
+    like, small = torque.family if torque else CONSTANT_FAMILY, task.system.position_count <= SMALL
     if small or (torque and (kinematic is None or torque.error < kinematic.error)):
         _search_families(search, task, CONSTANT_FAMILY if small else like, torque)
-        if small and like.net_of_gravity and not search.done:
+        if small and like.net_of_gravity and not (search.done or within(search.best, CLOSE / 10)):
             _search_families(search, task, like, torque)
         torque = None
     # With three demonstrations a free reference cannot come close by itself, so the effort is the right one.
     if search.done or is_close(search.best) or (len(task.demonstrations) > 2 and within(search.best, CLOSE)):
         return
-    _search_families(search, chain, CONSTANT_FAMILY, kinematic)
+    _search_families(search, task.driven_by("acceleration"), CONSTANT_FAMILY, kinematic)
     if torque and search.best and not is_close(search.best):
         finer = [each for each in splines(task) if each.reference.size >= search.best.family.reference.size]
         search.climb(task, [replace(each, net_of_gravity=like.net_of_gravity) for each in finer], patience=1)
