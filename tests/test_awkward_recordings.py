@@ -136,3 +136,18 @@ def test_a_start_that_is_sharper_than_a_step_gets_finer_steps():
     estimate = learn(truth.system, recorded(truth, [[-0.4, 0.5], [1.3, 0.3], [0, -1.2]], goal, 1e-3, rng))
     expert = imitate(truth, [-0.3, 0.4], goal)
     assert rms(imitate(estimate.cost, [-0.3, 0.4], goal), expert.time, expert.states[:, :2]) < 0.003
+
+
+def test_a_cost_on_a_six_joint_arms_hand_is_not_taken_for_one_on_accelerations(data):
+    rng, robot = np.random.default_rng(0), Robot.from_urdf(data / "robots/urdf/ur5_robot.urdf")
+    goal = np.array([0.1, -1.2, 1.4, -1.5, -1.5, 0])
+    weights = [3] * 6 + [1] * 6 + [0.01, 0.003, 0.01, 0.05, 0.05, 0.05]
+    joints, hand = (
+        reaching(robot, goal, weights),
+        "100 * ((hand.x - 0.5)^2 + (hand.y - 0.2)^2 + (hand.z - 0.2)^2)",
+    )
+    truth = Cost.from_features(robot, [joints.features[0].expression, hand], duration=1.2, steps=50)
+    starts = goal + rng.uniform(-0.7, 0.7, (4, 6))
+    estimate = learn(robot, recorded(truth, starts[:3], goal, 1e-3, rng))
+    assert (evidence(estimate)["family"], evidence(estimate)["effort"]) == ("hand", "torque")
+    assert error_from(starts[3], goal, estimate, truth) < 0.005

@@ -6,6 +6,7 @@ have a linear term, which is their goal or reference; velocities and efforts are
 
 import itertools
 import math
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -63,6 +64,10 @@ class Family:
             efforts = [name.removesuffix("effort") + "net_effort" for name in efforts]
         placed = [] if self.aimless else [*system.state_names[:count], *self.hand]
         return placed, list(system.state_names[count:]), efforts
+
+    def size(self, system: System) -> int:
+        """Return how many running weights it has."""
+        return sum(each.basis.size for each in self.features(system, defaultdict(lambda: (0.0, 1.0))))
 
     def features(
         self, system: System, scales: Scales, *, terminal_time: float | None = None

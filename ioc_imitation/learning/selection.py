@@ -30,6 +30,9 @@ SMALL = 4
 LARGE = 8
 """With more positions than this, cross terms are too many to try unasked."""
 
+REGULAR = 0.1
+"""Of the spread; see `_is_regular`."""
+
 PLAUSIBLE = 0.25
 """Other shapes about a constant goal are tried if the plain one comes within this share of the spread."""
 
@@ -203,6 +206,8 @@ def _without_idle_goal(search: Search, found: Fit) -> Fit:
 
 def _search_families(search: Search, task: Task, like: Family, constant: Fit | None) -> None:
     """Try all that is richer than the constant family, with the effort of `like`."""
+    if search.done:
+        return
     count, chain = len(task.demonstrations), effort_of(task, like) == "acceleration"
     small = task.system.position_count <= SMALL
 
@@ -214,22 +219,38 @@ def _search_families(search: Search, task: Task, like: Family, constant: Fit | N
         each for each in ladder(task)[1:] if not each.follows_a_curve and not (large and each.coupled)
     ]
     driven = task.system.control_size >= task.system.position_count
-    if (small and (constant or driven)) or within(constant, PLAUSIBLE):
-        climb(task, quadratic)
-        climb(task, shapes(task) if count > 1 else [])
-    elif small or not chain:
-        climb(task, quadratic[:1])
+    plausible = bool(small and (constant or driven)) or within(constant, PLAUSIBLE)
+    line = climb(task, quadratic[:1]) if plausible or small or not chain else None
+    moving = line is not None and constant is not None and line.error < constant.error / 3
+    if plausible and not moving and not search.done:
+        richer = quadratic[1:] + (shapes(task) if count > 1 else [])
+        climb(task, sorted(richer, key=lambda family: family.size(task.system)))
     if search.done or is_close(search.best):
         return
     task = task.as_guided() if chain else task
     curve = climb(task, splines(task))
-    if curve and count > 2 and (small or (search.best and curve.error < NEARLY * search.best.error)):
+    if (
+        curve
+        and count > 2
+        and (small or _is_regular(curve) or (search.best and curve.error < NEARLY * search.best.error))
+    ):
         # b(t) is the product of the weights and the reference, so varying weights need a finer curve.
         finer = next(
             (each for each in splines(task) if each.reference.size > curve.family.reference.size),
             curve.family,
         )
         climb(task, [of_curve(finer, "varying"), *[of_curve(curve.family, "coupled-spline")] * (not large)])
+
+
+def _is_regular(found: Fit | None) -> bool:
+    """Tell whether several motions follow one simple cost so nearly that an optimiser may have made them.
+
+    Then the effort matters for new motions, and the constant family does not show which it is: on an arm,
+    accelerations absorb much of what a cost on torques lacks.
+    """
+    if found is None or found.task.system.position_count > LARGE:
+        return False
+    return len(found.task.demonstrations) > 2 and within(found, REGULAR)
 
 
 def _search_constants(search: Search, task: Task) -> tuple[Fit | None, Fit | None]:
@@ -252,7 +273,7 @@ def _search_constants(search: Search, task: Task) -> tuple[Fit | None, Fit | Non
     chain = task.driven_by("acceleration")
     kinematic = search.climb(chain, [CONSTANT_FAMILY]) if count > 1 or not torque else None
     _search_profiles(search, chain, kinematic)
-    if not at_once and rivals_the_best(glimpse):
+    if not at_once and (rivals_the_best(glimpse) or (glimpse and _is_regular(kinematic))):
         torque = search.climb(task, [CONSTANT_FAMILY])
     if (torque or small or within(kinematic, PLAUSIBLE)) and not search.done and few.feels_gravity:
         weightless = replace(CONSTANT_FAMILY, net_of_gravity=True)
@@ -267,16 +288,25 @@ def _search_efforts(search: Search, task: Task) -> None:
     torque, kinematic = _search_constants(search, task)
     if search.done:
         return
-    like, small = torque.family if torque else CONSTANT_FAMILY, task.system.position_count <= SMALL
-    if small or (torque and (kinematic is None or torque.error < kinematic.error)):
-        _search_families(search, task, CONSTANT_FAMILY if small else like, torque)
-        if small and like.net_of_gravity and not (search.done or within(search.best, CLOSE / 10)):
+    like = torque.family if torque else CONSTANT_FAMILY
+    thorough = task.system.position_count <= SMALL or _is_regular(kinematic)
+    first = thorough or (torque is not None and (kinematic is None or torque.error < kinematic.error))
+
+    def search_torques(both: bool) -> None:
+        _search_families(search, task, CONSTANT_FAMILY if both else like, torque)
+        if both and like.net_of_gravity and not (search.done or within(search.best, CLOSE / 10)):
             _search_families(search, task, like, torque)
-        torque = None
+
+    if first:
+        search_torques(thorough or _is_regular(torque))
     # With three demonstrations a free reference cannot come close by itself, so the effort is the right one.
     if search.done or is_close(search.best) or (len(task.demonstrations) > 2 and within(search.best, CLOSE)):
         return
     _search_families(search, task.driven_by("acceleration"), CONSTANT_FAMILY, kinematic)
-    if torque and search.best and not is_close(search.best):
+    if first or search.best is None:
+        return
+    if _is_regular(search.best) and within(search.best, 2 * CLOSE):
+        search_torques(True)
+    elif torque and not is_close(search.best):
         finer = [each for each in splines(task) if each.reference.size >= search.best.family.reference.size]
         search.climb(task, [replace(each, net_of_gravity=like.net_of_gravity) for each in finer], patience=1)
