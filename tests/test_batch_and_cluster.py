@@ -58,27 +58,30 @@ class Cluster:
         assert {each.laddr.ip for each in sockets} == {"127.0.0.1"}
 
     def killing_a_worker(self, work):
-        """Return work(), during which a worker is stopped, seen to hold a task, and killed."""
+        """Return work(), during which a worker is killed while it holds a task.
+
+        Both are stopped until then, so that no job can end before it is seen.
+        """
         self.fill()
         pids = self.client.run(os.getpid)
         with ThreadPoolExecutor(1) as pool:
-            result = pool.submit(work)
+            for worker in self.workers:
+                worker.send_signal(signal.SIGSTOP)
+            try:
+                result = pool.submit(work)
 
-            def caught():
-                assert not result.done(), result.result()
-                for address in (address for address, held in self.client.processing().items() if held):
-                    os.kill(pids[address], signal.SIGSTOP)
-                    time.sleep(0.05)
-                    if self.client.processing()[address]:
-                        return pids[address]
-                    os.kill(pids[address], signal.SIGCONT)
-                return None
+                def holder():
+                    assert not result.done(), result.result()
+                    return next((pids[each] for each, held in self.client.processing().items() if held), None)
 
-            pid = until(caught)
-            victim = next(each for each in self.workers if each.pid == pid)
-            victim.kill()
-            assert victim.wait() == -signal.SIGKILL
-            return result.result(600)
+                pid = until(holder)
+                victim = next(each for each in self.workers if each.pid == pid)
+                victim.kill()
+                assert victim.wait() == -signal.SIGKILL
+            finally:
+                for worker in self.workers:
+                    worker.send_signal(signal.SIGCONT)
+            return result.result(120)
 
 
 @pytest.fixture(scope="module")

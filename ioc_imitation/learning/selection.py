@@ -1,7 +1,7 @@
 """Choosing the effort and the family: the simplest that explains the motion once it is re-solved."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import partial
 
@@ -76,8 +76,13 @@ class Search:
     def done(self) -> bool:
         return self.best is not None and explains(self.best)
 
-    def climb(self, task: Task, families: list[Family], *, patience: int = 2) -> Fit | None:
-        """Fit families until one explains the motion or finer curves stop helping. Return their best."""
+    def climb(
+        self, task: Task, families: list[Family], *, last: Callable[[Fit | None], bool] = lambda _: False
+    ) -> Fit | None:
+        """Fit families until one explains the motion or is the `last`, or finer curves stop helping.
+
+        Return their best.
+        """
         waiting, stalls = [] if self.done else list(families), 0
         own: Fit | None = None
         for family, found in self._attempts(task, waiting):
@@ -94,7 +99,7 @@ class Search:
             if own and own.family.follows_a_curve and family.name.startswith("spline"):
                 while waiting and not promises(own, waiting[0].reference):
                     waiting.pop(0)
-            if self.done or stalls >= patience or (patience == 1 and not (found and found is self.best)):
+            if self.done or stalls >= 2 or last(found):
                 break
         return own
 
@@ -211,20 +216,24 @@ def _search_families(search: Search, task: Task, like: Family, constant: Fit | N
     count, chain = len(task.demonstrations), effort_of(task, like) == "acceleration"
     small = task.system.position_count <= SMALL
 
+    def goal_moves(found: Fit | None) -> bool:
+        """Then no other shape about a fixed goal is worth a fit."""
+        return bool(found and constant and found.family.name == "line" and found.error < constant.error / 3)
+
     def climb(task: Task, families: list[Family]) -> Fit | None:
-        return search.climb(task, [replace(each, net_of_gravity=like.net_of_gravity) for each in families])
+        dressed = [replace(each, net_of_gravity=like.net_of_gravity) for each in families]
+        return search.climb(task, dressed, last=goal_moves)
 
     large = task.system.position_count > LARGE
     quadratic = [
         each for each in ladder(task)[1:] if not each.follows_a_curve and not (large and each.coupled)
     ]
     driven = task.system.control_size >= task.system.position_count
-    plausible = bool(small and (constant or driven)) or within(constant, PLAUSIBLE)
-    line = climb(task, quadratic[:1]) if plausible or small or not chain else None
-    moving = line is not None and constant is not None and line.error < constant.error / 3
-    if plausible and not moving and not search.done:
+    tried = quadratic[:1] if small or not chain else []
+    if (small and (constant or driven)) or within(constant, PLAUSIBLE):
         richer = quadratic[1:] + (shapes(task) if count > 1 else [])
-        climb(task, sorted(richer, key=lambda family: family.size(task.system)))
+        tried = quadratic[:1] + sorted(richer, key=lambda family: family.size(task.system))
+    climb(task, tried)
     if search.done or is_close(search.best):
         return
     task = task.as_guided() if chain else task
@@ -309,4 +318,5 @@ def _search_efforts(search: Search, task: Task) -> None:
         search_torques(True)
     elif torque and not is_close(search.best):
         finer = [each for each in splines(task) if each.reference.size >= search.best.family.reference.size]
-        search.climb(task, [replace(each, net_of_gravity=like.net_of_gravity) for each in finer], patience=1)
+        finer = [replace(each, net_of_gravity=like.net_of_gravity) for each in finer]
+        search.climb(task, finer, last=lambda found: found is not search.best)
