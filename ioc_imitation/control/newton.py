@@ -33,7 +33,7 @@ def newton(
     values, damping = objective.value(expansion), np.zeros(count)
     solved, stuck = np.zeros(count, bool), ~np.isfinite(values + expansion.defects.sum((1, 2)))
     moved, last_length, sweep = np.inf, np.full(count, np.inf), None
-    stale = np.finfo(float).max if problem.system.is_linear and objective.is_quadratic else STALE_DISTANCE
+    stale = np.finfo(float).max if problem.is_linear_quadratic else STALE_DISTANCE
     with np.errstate(all="ignore"):
         gradient = objective.gradient(expansion)
         for _ in range(0 if stuck.any() else iterations):

@@ -156,6 +156,16 @@ class Problem:
         with np.errstate(all="ignore"):
             return Expansion(self.system, self.grid, points, self.scales)
 
+    @property
+    def is_linear_quadratic(self) -> bool:
+        return self.system.is_linear and self.objective.is_quadratic
+
+    def solved_by(self, found: "Solution") -> np.ndarray:
+        """Tell for each motion whether an optimum within the bounds alone also meets the constraints."""
+        return np.all(
+            [found.solved, *(each.violation(found.expansion) < 1e-9 for each in self.constraints)], 0
+        )
+
     def room(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return the bounds on a scaled step from `points`."""
         return (self.lower - points) / self.scales, (self.upper - points) / self.scales

@@ -22,9 +22,7 @@ def solve(
 ) -> Solution:
     """Find a local optimum of each motion from a guess (D, N + 1, n_z). Check the result's `solved`."""
     quick = newton(problem, guess, near, tolerance=tolerance, iterations=iterations)
-    solved = quick.solved.copy()
-    for constraint in problem.constraints:
-        solved &= constraint.violation(quick.expansion) < 1e-9
+    solved = problem.solved_by(quick)
     if solved.all():
         return quick
     start = guess.points if isinstance(guess, Expansion) else guess

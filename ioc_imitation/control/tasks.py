@@ -63,25 +63,18 @@ def solve_task(
             cost.memory.update(key=key, solution=solve(own, guess))
         near = cost.memory["solution"]
         if near.solved[0] and (found := newton(problem, near.expansion, near)).solved[0]:
-            if not _allowed(problem, found):
+            if not problem.solved_by(found)[0]:
                 found = solve(problem, found.expansion, found)
         else:
             found = solve(problem, _bent(problem, near.points if near.solved[0] else guess))
         if found.solved[0]:
-            convex = system.is_linear and problem.objective.is_quadratic
-            if convex or (np.abs(found.points - guess) / problem.scales)[..., :count].max() < FAR:
+            strayed = (np.abs(found.points - guess) / problem.scales)[..., :count].max()
+            if problem.is_linear_quadratic or strayed < FAR:
                 return found
             rival = newton(problem, straight(), iterations=30)
             cheaper = rival.values[0] < found.values[0] - 1e-9 * abs(found.values[0])
-            return rival if cheaper and _allowed(problem, rival) else found
+            return rival if cheaper and problem.solved_by(rival)[0] else found
     return solve(problem, straight())
-
-
-def _allowed(problem: Problem, found: Solution) -> bool:
-    """Tell whether Newton's method, which sees the bounds alone, has solved the whole problem."""
-    return bool(found.solved[0]) and all(
-        each.violation(found.expansion)[0] <= 1e-9 for each in problem.constraints
-    )
 
 
 def _bent(problem: Problem, points: np.ndarray) -> np.ndarray:

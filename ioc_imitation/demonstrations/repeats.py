@@ -6,7 +6,7 @@ from typing import cast
 import numpy as np
 
 from ..motions import Demonstration, resample
-from .smoothing import white_noise
+from .smoothing import least_jumps, white_noise
 
 PAUSE = 0.3
 """The seconds that a rest must last to be one."""
@@ -92,12 +92,9 @@ def _moves(recording: Demonstration) -> list[tuple[int, int]]:
     from scipy.ndimage import maximum_filter1d, minimum_filter1d
 
     time, positions = recording.time, recording.positions
-    extent, jumps = np.ptp(positions, axis=0).max(), np.abs(np.diff(positions, axis=0))
-    quantum = np.where(jumps > 0, jumps, np.inf).min(0)
+    extent, quantum = np.ptp(positions, axis=0).max(), least_jumps(positions)
     tolerance = np.minimum(
-        10 * white_noise(positions).max() + 2 * np.median(quantum[np.isfinite(quantum)])
-        if jumps.any()
-        else 0,
+        10 * white_noise(positions).max() + 2 * np.median(quantum[np.isfinite(quantum)]) if extent else 0,
         0.01 * extent,
     )
     span = max(3, round(PAUSE / np.median(np.diff(time)))) | 1

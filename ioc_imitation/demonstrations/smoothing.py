@@ -52,13 +52,18 @@ def smooth(time: np.ndarray, values: np.ndarray) -> Smoothed:
     )
 
 
+def least_jumps(values: np.ndarray) -> np.ndarray:
+    """Return each column's least change between samples, an encoder's count; infinite if it never changes."""
+    jumps = np.abs(np.diff(values, axis=0))
+    return np.where(jumps > 0, jumps, np.inf).min(0)
+
+
 def rounding_noise(values: np.ndarray) -> np.ndarray:
     """Return each column's error from an encoder's whole counts, a count over sqrt(12), if it shows any.
 
     A slow joint stays on one count for many samples, so neither a fit nor differences see this as noise.
     """
-    jumps = np.abs(np.diff(values, axis=0))
-    count = np.where(jumps > 0, jumps, np.inf).min(0)
+    jumps, count = np.abs(np.diff(values, axis=0)), least_jumps(values)
     whole = (np.abs(jumps / count - np.round(jumps / count)) < 0.02).all(0)
     coarse = whole & (np.count_nonzero(np.diff(jumps == 0, axis=0), axis=0) > 6)  # not a ramp between rests
     return np.where(coarse, count / np.sqrt(12), 0.0)

@@ -60,7 +60,7 @@ def most_stationary(
     # With unit Hessians the sweep projects the gradients onto the motions that obey the dynamics.
     sweep = Riccati(jacobians, np.eye(pinned.shape[-1]) + np.zeros((*pinned.shape, 1)), pinned)
     leak = sweep.minimisers(gradients) * (sweep.penalty * pinned)[..., None]
-    matrix = sweep.solve(gradients + leak)[0].reshape(-1, size)
+    matrix = sweep.minimisers(gradients + leak).reshape(-1, size)
     root = np.linalg.qr(np.vstack([matrix, np.zeros((size, size))]), mode="r")
     _, values, vectors = np.linalg.svd(root)
     equal = (scale[None], np.array([scale @ plain]))
