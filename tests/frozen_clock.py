@@ -4,7 +4,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from ioc_imitation.control.feedback import replanning
+from ioc_imitation.feedback import replanning
 
 
 @pytest.fixture(autouse=True)

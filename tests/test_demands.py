@@ -12,7 +12,7 @@ from scipy.interpolate import CubicHermiteSpline
 
 from ioc_imitation import Cost, InputError, Limits, SolveError, imitate, read_limits, read_motion
 from ioc_imitation.cli import main
-from ioc_imitation.control.detours import Detours
+from ioc_imitation.planning.detours import Detours
 
 JOINTS = ("shoulder", "elbow", "wrist")
 GOAL = np.array([1.2, -0.6, 0.4])

@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose
 from robot_builders import INERTIAL, LIMIT, chain_urdf, limb, urdf
 
 from ioc_imitation import Cost, InputError, Robot
-from ioc_imitation.control.collision.solids import link_solids
+from ioc_imitation.collision.solids import link_solids
 
 ARM = chain_urdf(["a", "b"])
 XACRO = '<robot name="arm" xmlns:xacro="http://www.ros.org/wiki/xacro">'

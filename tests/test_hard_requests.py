@@ -12,11 +12,11 @@ from scipy.interpolate import CubicHermiteSpline
 from scipy.optimize import nnls
 
 from ioc_imitation import Cost, InputError, Limits, Robot, SolveError, imitate
-from ioc_imitation.control import imitation
-from ioc_imitation.control.demands.pace import least_times
-from ioc_imitation.control.detours import Detours
 from ioc_imitation.control.dual import nonnegative
 from ioc_imitation.control.sequential import finished
+from ioc_imitation.planning import imitation
+from ioc_imitation.planning.detours import Detours
+from ioc_imitation.planning.pace import least_times
 
 UR5_GOAL = np.array([0.5, -1.2, 1.4, -1.5, -1.5, 0.3])
 KINOVA_GOAL = np.array([1, 2.9, 1.3, -2, 1.4, 1])

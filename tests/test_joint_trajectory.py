@@ -13,8 +13,8 @@ from ros_stand_ins import accepted_curve
 
 from ioc_imitation import Cost, InputError, Motion, SolveError, imitate, read_demonstration, write_motion
 from ioc_imitation.cli import main
-from ioc_imitation.control import Limits
 from ioc_imitation.formats.joint_trajectory import joint_trajectory
+from ioc_imitation.planning import Limits
 from ioc_imitation.systems import BUILTIN_SYSTEMS
 
 START, GOAL = [1.4, 0.2], [0.3, -0.6]

@@ -9,13 +9,13 @@ from typing import Any, Self
 
 import numpy as np
 
-from ..control import imitate
 from ..control.riccati import Riccati
 from ..control.solve import fit_controls
 from ..costs import Basis, Cost
 from ..demonstrations.projection import project
 from ..errors import InputError, SolveError
 from ..motions import Demonstration, Motion, resample
+from ..planning import imitate
 from ..systems import System
 from ..systems.integrators import Grid, advance
 from .interface import Prediction, optional

@@ -10,8 +10,8 @@ from .options import add_robot_options, load_system
 from .terminal import add_json_option, check_output, numbers, report
 
 if TYPE_CHECKING:
-    from ..control import Limits
     from ..costs import Cost
+    from ..planning import Limits
     from ..systems import System
 
 _RATES = ("velocity", "acceleration", "jerk", "effort")
@@ -93,10 +93,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from ..control import imitate
     from ..costs import Cost
     from ..files import replacing
     from ..formats import write_motion
+    from ..planning import imitate
 
     output, scene = arguments.output, arguments.scene
     for path in filter(None, [output, scene]):
@@ -143,7 +143,7 @@ def _body(cost: "Cost", arguments: argparse.Namespace) -> "System | None":
 
 
 def _limits(arguments: argparse.Namespace) -> "list[Limits]":
-    from ..control import Limits
+    from ..planning import Limits
 
     sizes = {kind: size for kind in _RATES if (size := getattr(arguments, f"max_{kind}")) is not None}
     limits = [Limits(**sizes)] if sizes else []

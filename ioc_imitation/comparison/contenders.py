@@ -10,12 +10,12 @@ import numpy as np
 from ..baselines.interface import Imitator, Prediction
 from ..baselines.policies import Cloning, Dagger, Expert
 from ..baselines.primitives import DMP, ProMP, ShiftedMean
-from ..control import imitate
 from ..errors import InputError
 from ..learning import learn
 from ..learning.methods import Method, find_method, method_names, register_method
 from ..learning.options import takes
 from ..motions import Demonstration
+from ..planning import imitate
 from ..systems import System
 
 Maker = Callable[[], Imitator]

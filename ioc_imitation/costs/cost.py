@@ -48,6 +48,8 @@ class Cost:
         scales: (centre, spread) of signals, in their units; a signal that is absent has (0, 1).
         demonstrations: the recordings, projected onto the dynamics.
         evidence: plain data on how it was learned and how well it imitates.
+        alternatives: other weights that the demonstrations support as well. Where their motions agree with
+            this cost's, the evidence supports it. Empty if the demonstrations cannot tell.
     """
 
     system: System
@@ -61,6 +63,7 @@ class Cost:
     scales: Mapping[str, tuple[float, float]] = field(default_factory=dict)
     demonstrations: tuple[Motion, ...] = ()
     evidence: Mapping[str, Any] = field(default_factory=dict)
+    alternatives: tuple[np.ndarray, ...] = ()
 
     def __post_init__(self) -> None:
         size = sum(feature.basis.size for feature in self.features)
@@ -69,6 +72,7 @@ class Cost:
         Grid(np.array([self.duration]), self.steps, self.integrator)
         gains = np.repeat([each.gain for each in self.features], [each.basis.size for each in self.features])
         object.__setattr__(self, "weights", self.weights * gains)
+        object.__setattr__(self, "alternatives", tuple(each * gains for each in self.alternatives))
         object.__setattr__(self, "features", tuple(replace(each, gain=1.0) for each in self.features))
 
     @classmethod

@@ -14,7 +14,7 @@ from ..systems import system_from_dict
 from ..systems.portable import attach_meshes, detach_meshes
 from .features import Feature
 
-FORMAT, VERSION = "ioc_imitation.cost", 1
+FORMAT, VERSION = "ioc_imitation.cost", 2
 MAX_BYTES = 500_000_000
 
 
@@ -36,6 +36,7 @@ def save(fields: dict[str, Any], path: PathLike) -> None:
         "scales": dict(fields["scales"]),
         "evidence": dict(fields["evidence"]),
         "system": system,
+        "alternatives": list(fields["alternatives"]),
         "demonstrations": [
             {"duration": motion.duration, "states": motion.states, "controls": motion.controls}
             for motion in fields["demonstrations"]
@@ -66,10 +67,10 @@ def loading(path: PathLike) -> Iterator[dict[str, Any]]:
         document = json.loads(content)
         if not isinstance(document, dict) or document.get("format") != FORMAT:
             raise ValueError(f'it lacks "format": "{FORMAT}"')
-        if document["version"] != VERSION:
+        if document["version"] not in range(1, VERSION + 1):
             remedy = "Upgrade ioc_imitation."
             raise ValueError(
-                f"its format version is {document['version']!r}, and this release reads {VERSION}"
+                f"its format version is {document['version']!r}, and this release reads 1 to {VERSION}"
             )
         yield _fields(document)
     except KeyError as error:
@@ -112,7 +113,11 @@ def _fields(document: dict[str, Any]) -> dict[str, Any]:
     weights = [np.array(entry["weights"], float) for entry in document["features"]]
     if [part.shape for part in weights] != [(feature.basis.size,) for feature in features]:
         raise ValueError("a feature has the wrong number of weights")
+    alternatives = tuple(np.array(each, float) for each in document.get("alternatives", ()))
+    if any(each.shape != (sum(map(len, weights)),) or not np.isfinite(each).all() for each in alternatives):
+        raise ValueError("alternative weights do not fit the features")
     return {
+        "alternatives": alternatives,
         "system": system,
         "features": features,
         "weights": np.concatenate(weights),

@@ -7,12 +7,12 @@ from typing import Any, cast
 
 import numpy as np
 
-from ..control import Mimic, imitate
 from ..files import PathLike
 from ..formats import write_motion
 from ..learning import Estimate, learn
 from ..learning.task import quiet
 from ..motions import Demonstration
+from ..planning import Mimic, imitate
 from ..systems import BUILTIN_SYSTEMS, Robot
 from ..viewer import show
 from .experts import arm_expert, squared_torque_error

@@ -4,9 +4,9 @@ import casadi as ca
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..control import imitate
 from ..costs import Cost
 from ..motions import Motion
+from ..planning import imitate
 from ..systems import BUILTIN_SYSTEMS, Robot
 
 OCP1_DURATION = 6.0

@@ -8,13 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from ..control import imitate
 from ..costs import Cost
 from ..costs.error import cost_error, scale_free_error
 from ..estimators.sos import PolynomialEstimate, Samples, Setting, estimate_polynomials
 from ..learning import learn
 from ..learning.sos import depends_on_time, polynomial_features, samples_of
 from ..motions import Demonstration, Motion
+from ..planning import imitate
 from ..systems import BUILTIN_SYSTEMS, Robot, System
 from .experts import arm_expert, expert, squared_torque_error, true_cost
 

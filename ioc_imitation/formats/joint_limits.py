@@ -5,9 +5,9 @@ from typing import Any
 
 import yaml
 
-from ..control.demands.limits import RATES, Limits
 from ..errors import InputError
 from ..files import PathLike, read_bytes
+from ..planning.limits import RATES, Limits
 
 MAX_BYTES = 1_000_000
 

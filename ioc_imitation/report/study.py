@@ -6,8 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from ..control import imitate
-from ..control.detours import Detours
 from ..control.problem import Problem, Solution, points_of
 from ..control.solve import solve
 from ..costs import Cost
@@ -15,6 +13,8 @@ from ..costs.features import WeightedFeatures
 from ..costs.words import terms
 from ..errors import SolveError
 from ..motions import Demonstration, Motion
+from ..planning import imitate
+from ..planning.detours import Detours
 from ..systems.integrators import Grid
 from .evidence import Evidence
 

@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from ..control import Mimic, imitate
 from ..costs import Cost
 from ..errors import InputError
 from ..files import write_text
 from ..formats.joint_limits import read_limits
 from ..formats.joint_trajectory import JointTrajectory, joint_trajectory, position_controlled
 from ..formats.samples import listing
+from ..planning import Mimic, imitate
 from ..systems import Robot
 from ..viewer.mimics import mimic_html
 from .settings import ImitateSettings

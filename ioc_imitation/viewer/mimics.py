@@ -4,16 +4,16 @@ from typing import TYPE_CHECKING
 
 import coal
 
-from ..control.collision.solids import FLOOR, Solid
-from ..control.detours import hand_position
+from ..collision.solids import FLOOR, Solid
+from ..planning.detours import hand_position
 from ..systems import Robot
 from ..systems.batched import Batched
 from .props import Box, Floor, Prop, Sphere, ViaPoint
 from .scene import Playable, scene_html
 
 if TYPE_CHECKING:
-    from ..control import Mimic
     from ..costs import Cost
+    from ..planning import Mimic
 
 
 def mimic_html(cost: "Cost", mimic: "Mimic") -> str:

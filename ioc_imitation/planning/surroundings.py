@@ -4,13 +4,13 @@ from collections.abc import Collection, Mapping
 
 import numpy as np
 
-from ...errors import InputError
-from ...systems.taylor import Expansion
 from ..collision.avoidance import Apart
 from ..collision.body import Body, Links, links_of
 from ..collision.pairs import Pairs
 from ..collision.solids import FLOOR, Solid
 from ..collision.sweeping import breaches, positions_at
+from ..errors import InputError
+from ..systems.taylor import Expansion
 from .findings import Check, TooCoarse
 from .specification import Demands
 

@@ -9,10 +9,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ...systems.taylor import Expansion
-from ..overshoot import state_limits
-from ..problem import Problem
-from ..solve import fit_controls
+from ..control.overshoot import state_limits
+from ..control.problem import Problem
+from ..control.solve import fit_controls
+from ..systems.taylor import Expansion
 from .avoidance import Apart
 from .sweeping import positions_at
 

@@ -7,10 +7,10 @@ from itertools import combinations
 import numpy as np
 import pinocchio as pin
 
-from ...errors import InputError
-from ...motions import Motion
-from ...systems import Robot
-from ...systems.taylor import Expansion
+from ..errors import InputError
+from ..motions import Motion
+from ..systems import Robot
+from ..systems.taylor import Expansion
 from .pairs import Pairs
 from .solids import Solid, link_solids, stand_ins
 from .sweeping import breaches

@@ -16,15 +16,15 @@ import numpy as np
 import pinocchio as pin
 from numpy.typing import ArrayLike
 
+from ..collision.solids import finite
+from ..control.between import locate, points_at, tangents_at
+from ..control.conditions import Condition, Timed, Within
+from ..control.newton import second_order
+from ..control.problem import Problem, Solution, stationarity
+from ..control.riccati import Riccati
 from ..errors import InputError, SolveError
 from ..systems import Robot, System
 from ..systems.batched import Batched
-from .between import locate, points_at, tangents_at
-from .collision.solids import finite
-from .conditions import Condition, Timed, Within
-from .newton import second_order
-from .problem import Problem, Solution, stationarity
-from .riccati import Riccati
 
 if TYPE_CHECKING:
     from .imitation import Mimic

@@ -7,15 +7,15 @@ from typing import cast
 import casadi as ca
 import numpy as np
 
-from ...errors import InputError
-from ...systems import Robot
-from ...systems.taylor import Expansion
-from ..conditions import Condition, Rows, Timed
-from ..drives import RESERVE, torque_driven
-from ..overshoot import drawn_in, state_limits
-from ..problem import Constraint, Problem, Solution
-from ..sequential import sequential
-from ..tracking import Tracking
+from ..control.conditions import Condition, Rows, Timed
+from ..control.overshoot import drawn_in, state_limits
+from ..control.problem import Constraint, Problem, Solution
+from ..control.sequential import sequential
+from ..control.tracking import Tracking
+from ..errors import InputError
+from ..systems import Robot
+from ..systems.taylor import Expansion
+from .drives import RESERVE, torque_driven
 from .findings import TooCoarse
 
 Magnitudes = Mapping[str, float] | float

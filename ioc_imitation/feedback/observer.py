@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from ...motions import Motion
-from ...systems import Robot
-from ...systems.batched import Batched
+from ..motions import Motion
+from ..systems import Robot
+from ..systems.batched import Batched
 
 LONGEST_GAP = 0.1
 """Seconds between calls beyond which nothing is inferred from the change of state."""

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from ...costs import Cost
-from ...errors import SolveError
-from ...motions import Motion
+from ..costs import Cost
+from ..errors import SolveError
+from ..motions import Motion
 
 USUAL = 0.05
 """The share of a state's spread, or of the duration, that may lie past the demonstrated range."""

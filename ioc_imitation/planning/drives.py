@@ -10,18 +10,18 @@ from typing import cast
 
 import numpy as np
 
+from ..control.conditions import FEASIBLE
+from ..control.ipopt import interior_point
+from ..control.newton import newton
+from ..control.overshoot import drawn_in, state_limits
+from ..control.problem import Constraint, Problem, Solution
+from ..control.tracking import Samples, Tracking
 from ..errors import SolveError
 from ..motions import Demonstration
 from ..systems import Robot, System
 from ..systems.integrators import MAX_STEPS, STEP_TOLERANCE, Grid, advance, fastest_rate, integrator_for
 from ..systems.scaling import spreads
 from ..systems.taylor import Expansion
-from .conditions import FEASIBLE
-from .ipopt import interior_point
-from .newton import newton
-from .overshoot import drawn_in, state_limits
-from .problem import Constraint, Problem, Solution
-from .tracking import Samples, Tracking
 
 RESERVE = 0.98
 """The share of each torque limit that is planned with. Holding a torque over a step needs the rest."""

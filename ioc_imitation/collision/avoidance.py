@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ...systems.taylor import Expansion
-from ..between import tangents_at
-from ..conditions import Condition, Rows
-from ..problem import Problem, Solution
-from ..sequential import sequential
+from ..control.between import tangents_at
+from ..control.conditions import Condition, Rows
+from ..control.problem import Problem, Solution
+from ..control.sequential import sequential
+from ..systems.taylor import Expansion
 from .pairs import Pairs
 from .sweeping import breaches, positions_at, travels
 

@@ -4,19 +4,19 @@ from dataclasses import replace
 
 import numpy as np
 
-from ...errors import InputError, SolveError
-from ...systems.integrators import STEP_TOLERANCE
-from ...systems.taylor import Expansion
 from ..collision.avoidance import Apart
 from ..collision.escapes import escape
 from ..collision.sweeping import breaches
-from ..conditions import FEASIBLE, Condition, Timed, Within
-from ..detours import Prediction
-from ..drives import with_reserve
-from ..overshoot import ROUNDS, drawn_in, state_limits
-from ..problem import Problem, Solution
-from ..sequential import finished, sequential
-from ..solve import solve
+from ..control.conditions import FEASIBLE, Condition, Timed, Within
+from ..control.overshoot import ROUNDS, drawn_in, state_limits
+from ..control.problem import Problem, Solution
+from ..control.sequential import finished, sequential
+from ..control.solve import solve
+from ..errors import InputError, SolveError
+from ..systems.integrators import STEP_TOLERANCE
+from ..systems.taylor import Expansion
+from .detours import Prediction
+from .drives import with_reserve
 from .findings import Findings, Price, TooCoarse
 from .limits import JointBounds
 from .specification import Demands

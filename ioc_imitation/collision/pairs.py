@@ -7,8 +7,8 @@ import coal
 import numpy as np
 import pinocchio as pin
 
-from ...systems import Robot
-from ...systems.newton_euler import joint_axes
+from ..systems import Robot
+from ..systems.newton_euler import joint_axes
 from .solids import FLOOR, Solid
 
 _CHUNK = 50_000

@@ -8,8 +8,8 @@ import time
 
 import numpy as np
 
-from ..between import cubics
-from ..bounds import solve_bounded
+from ..control.between import cubics
+from ..control.bounds import solve_bounded
 from .reference import Policy, Reference
 
 

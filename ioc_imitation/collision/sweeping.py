@@ -6,8 +6,8 @@ other, it is at least (d_a + d_b - m) / 2 apart throughout. Intervals that this 
 
 import numpy as np
 
-from ...systems.taylor import Expansion
-from ..between import cubics, points_at
+from ..control.between import cubics, points_at
+from ..systems.taylor import Expansion
 from .pairs import Pairs
 
 RESOLUTION = 2e-4

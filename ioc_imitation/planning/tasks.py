@@ -4,16 +4,16 @@ from dataclasses import replace
 
 import numpy as np
 
+from ..collision.escapes import shifted
+from ..control.newton import newton
+from ..control.problem import Constraint, Problem, Solution, points_of
+from ..control.solve import solve, straight_guess
 from ..costs import Cost
 from ..costs.features import WeightedFeatures
 from ..motions import Motion
 from ..systems import Robot, TerminalSet
 from ..systems.integrators import Grid
-from .collision.escapes import shifted
 from .drives import effort_limits
-from .newton import newton
-from .problem import Constraint, Problem, Solution, points_of
-from .solve import solve, straight_guess
 
 FAR = 1.0
 """A motion that strays this many spreads from the nearest demonstration may have left the best basin."""

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ...errors import InputError
-from ...systems import Robot, System
 from ..collision import solids
 from ..collision.body import Body, Links
 from ..collision.solids import Solid, finite
+from ..errors import InputError
+from ..systems import Robot, System
 from .limits import JointBounds, Limits
 from .waypoints import Waypoint
 

@@ -9,10 +9,10 @@ import numpy as np
 import pinocchio as pin
 from numpy.typing import ArrayLike
 
-from ...errors import InputError
-from ...systems import Robot
-from ...systems.geometry import UNREADABLE, load_mesh, numbers, origin
-from ...systems.urdf import parse
+from ..errors import InputError
+from ..systems import Robot
+from ..systems.geometry import UNREADABLE, load_mesh, numbers, origin
+from ..systems.urdf import parse
 
 STAND_IN_RADIUS = 0.06
 """Of the rods that stand in for absent geometry, as a share of the robot's length."""

@@ -8,14 +8,14 @@ import casadi as ca
 import numpy as np
 import pinocchio as pin
 
-from ...errors import InputError, SolveError
-from ...systems import Robot, System
-from ...systems.taylor import Expansion
-from ..between import locate
 from ..collision.solids import in_words
-from ..conditions import Condition, Timed
-from ..detours import Detours, Prediction, hand_miss, hand_miss_function
-from ..problem import Constraint, Problem, Solution
+from ..control.between import locate
+from ..control.conditions import Condition, Timed
+from ..control.problem import Constraint, Problem, Solution
+from ..errors import InputError, SolveError
+from ..systems import Robot, System
+from ..systems.taylor import Expansion
+from .detours import Detours, Prediction, hand_miss, hand_miss_function
 
 
 @dataclass(frozen=True, eq=False)

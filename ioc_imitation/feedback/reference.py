@@ -6,17 +6,17 @@ from typing import TYPE_CHECKING
 import casadi as ca
 import numpy as np
 
-from ...systems import System
-from ...systems.integrators import Grid
-from ...systems.taylor import Expansion
-from ..between import cubics
-from ..bounds import solve_bounded
-from ..overshoot import state_limits
-from ..problem import Problem
-from ..riccati import Riccati
+from ..control.between import cubics
+from ..control.bounds import solve_bounded
+from ..control.overshoot import state_limits
+from ..control.problem import Problem
+from ..control.riccati import Riccati
+from ..systems import System
+from ..systems.integrators import Grid
+from ..systems.taylor import Expansion
 
 if TYPE_CHECKING:
-    from ..imitation import Mimic
+    from ..planning.imitation import Mimic
 
 DECAY, UNDERACTUATED_DECAY = 10.0, 0.5
 """The least rate, in 1/s, at which errors die away at rest. Asking much of a passive joint takes torques that

@@ -7,11 +7,11 @@ import casadi as ca
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ...costs import Cost
-from ...errors import InputError, SolveError
-from ...systems import Robot
-from ...systems.batched import Batched
-from ..imitation import Mimic, imitate
+from ..costs import Cost
+from ..errors import InputError, SolveError
+from ..planning.imitation import Mimic, imitate
+from ..systems import Robot
+from ..systems.batched import Batched
 from .observer import LONGEST_GAP, Observer
 from .reference import Policy, Reference
 from .replanning import Replanner

@@ -5,10 +5,10 @@ from itertools import pairwise
 
 import numpy as np
 
-from ...errors import SolveError
-from ...systems import Robot, System
-from ...systems.integrators import Grid
-from ..drives import SPEED_RESERVE, torque_driven
+from ..errors import SolveError
+from ..systems import Robot, System
+from ..systems.integrators import Grid
+from .drives import SPEED_RESERVE, torque_driven
 from .findings import TooCoarse
 from .limits import JointBounds
 from .specification import Demands

@@ -8,23 +8,23 @@ import casadi as ca
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ..collision.body import Body
+from ..control.problem import Problem, Solution, points_of
+from ..control.sequential import finished
+from ..control.solve import solve
 from ..costs import Cost
 from ..errors import InputError, SolveError
 from ..motions import Motion
 from ..systems import Robot, System, TerminalSet
 from ..systems.integrators import MAX_STEPS, Grid
-from .collision.body import Body
-from .demands import Demands, Limits
-from .demands.findings import Findings, TooCoarse, extrapolation
-from .demands.meeting import Meeting
-from .demands.pace import refuse_haste
-from .demands.specification import CLEARANCE, Via, within_limits
-from .demands.surroundings import refuse_collisions
 from .drives import by_efforts
 from .duration import best_duration
-from .problem import Problem, Solution, points_of
-from .sequential import finished
-from .solve import solve
+from .findings import Findings, TooCoarse, extrapolation
+from .limits import Limits
+from .meeting import Meeting
+from .pace import refuse_haste
+from .specification import CLEARANCE, Demands, Via, within_limits
+from .surroundings import refuse_collisions
 from .tasks import pose, solve_task
 
 Requirement = Callable[[Problem], Problem]
