@@ -1,0 +1,60 @@
+"""The one criterion by which hypotheses are compared, and the one search over them.
+
+A hypothesis is judged by how well it predicts each demonstration when that one is held out of its fit.
+"""
+
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Generic, TypeVar
+
+import numpy as np
+
+Hypothesis = TypeVar("Hypothesis", bound=Hashable)
+
+
+@dataclass(frozen=True, eq=False)
+class Score:
+    """How well a hypothesis predicts.
+
+    Attributes:
+        errors: the RMS error on each held-out demonstration; positive, with the least that matters added in.
+        size: its number of unknowns. Of two that predict alike, the smaller is taken.
+    """
+
+    errors: np.ndarray
+    size: float
+
+    @property
+    def loss(self) -> float:
+        return float(np.log(self.errors).mean())
+
+    def is_level_with(self, best: "Score") -> bool:
+        """Tell whether it is within one standard error of the best, on paired differences of log error."""
+        gaps = np.log(self.errors / best.errors)
+        return bool(gaps.mean() <= (gaps.std(ddof=1) / np.sqrt(len(gaps)) if len(gaps) > 1 else 0.0))
+
+
+def contenders(scores: dict[Hypothesis, Score]) -> list[Hypothesis]:
+    """Return the hypotheses that are level with the best, the simplest first."""
+    best = min(scores.values(), key=lambda each: each.loss)
+    level = [each for each, score in scores.items() if score.is_level_with(best)]
+    return sorted(level, key=lambda each: (scores[each].size, scores[each].loss))
+
+
+def search(
+    starts: Sequence[Hypothesis],
+    neighbours: Callable[[Hypothesis], Iterable[Hypothesis]],
+    score: Callable[[Hypothesis], Score | None],
+) -> dict[Hypothesis, Score]:
+    """Score the starts, then the neighbours of the chosen one until it stays the choice. Return all scores.
+
+    The choice is the first of the result's `contenders`. `score` gives None for what cannot be fitted.
+    """
+    scores: dict[Hypothesis, Score] = {}
+    seen: set[Hypothesis] = set()
+    waiting: Iterable[Hypothesis] = starts
+    while fresh := [each for each in dict.fromkeys(waiting) if each not in seen]:
+        seen.update(fresh)
+        scores |= {each: found for each in fresh if (found := score(each)) is not None}
+        waiting = neighbours(contenders(scores)[0]) if scores else ()
+    return scores
