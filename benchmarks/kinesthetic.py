@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
@@ -25,7 +25,7 @@ class Learned:
     def __init__(self, robot: Robot) -> None:
         self.robot = robot
 
-    def fit(self, demonstrations: Sequence[Demonstration]) -> Self:
+    def fit(self, demonstrations: Sequence[Demonstration]) -> "Learned":
         self.cost = learn(self.robot, demonstrations, jobs=1).cost
         self.settings = {key: self.cost.evidence["method"][key] for key in ("family", "effort")}
         return self

@@ -82,7 +82,7 @@ def test_a_failed_install_is_tried_again(run):
 def test_an_old_python_is_named(run, checkout):
     refused = run("demo", version="3.9")
     assert refused.status == 2
-    assert "3.11 or newer, and found Python 3.9" in refused.error
+    assert "3.10 or newer, and found Python 3.9" in refused.error
     assert not (checkout / ".venv").exists()
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from importlib import import_module
 from types import ModuleType
-from typing import Protocol, Self
+from typing import Protocol
 
 import numpy as np
 
@@ -15,7 +15,7 @@ Prediction = tuple[np.ndarray, np.ndarray]
 
 
 class Imitator(Protocol):
-    def fit(self, demonstrations: Sequence[Demonstration]) -> Self:
+    def fit(self, demonstrations: Sequence[Demonstration]) -> "Imitator":
         """Learn from demonstrations whose columns agree. Any tuning sees these alone."""
 
     def predict(self, start: np.ndarray, goal: np.ndarray, duration: float) -> Prediction:

@@ -5,7 +5,7 @@ torques themselves would leave the policy to learn the robot's inertia from a fe
 """
 
 from collections.abc import Callable, Sequence
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
@@ -70,7 +70,7 @@ class Cloning:
         optional("sklearn")
         self.system, self._given, self._steps, self._integrator = system, regressor, steps, integrator
 
-    def fit(self, demonstrations: Sequence[Demonstration]) -> Self:
+    def fit(self, demonstrations: Sequence[Demonstration]) -> "Cloning":
         at, size = (
             project(self.system, demonstrations, self._steps, self._integrator).expansion,
             self.system.state_size,
@@ -183,7 +183,7 @@ class Dagger(Cloning):
             seed,
         )
 
-    def fit(self, demonstrations: Sequence[Demonstration]) -> Self:
+    def fit(self, demonstrations: Sequence[Demonstration]) -> "Dagger":
         super().fit(demonstrations)
         system, at, rng = self.system, self._at, np.random.default_rng(self._seed)
         size, count = system.state_size, system.position_count

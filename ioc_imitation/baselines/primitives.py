@@ -6,7 +6,7 @@ those that best predict each training demonstration from the others.
 
 import itertools
 from collections.abc import Iterator, Sequence
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
@@ -37,7 +37,7 @@ class Primitive:
         """Return the positions at `PHASES` between two ends, from some demonstrations' weights."""
         raise NotImplementedError
 
-    def fit(self, demonstrations: Sequence[Demonstration]) -> Self:
+    def fit(self, demonstrations: Sequence[Demonstration]) -> "Primitive":
         if not demonstrations:
             raise InputError("There is no demonstration. Give at least one.")
         paths = np.array(

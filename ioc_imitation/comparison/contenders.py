@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from functools import partial
 from importlib.util import find_spec
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
@@ -36,7 +36,7 @@ class ByCost:
         register_method(name, method)  # this may be another process than the one that knew it
         self.system, self._name, self._options = system, name, options
 
-    def fit(self, demonstrations: Sequence[Demonstration]) -> Self:
+    def fit(self, demonstrations: Sequence[Demonstration]) -> "ByCost":
         self.cost = learn(self.system, demonstrations, method=self._name, jobs=1, **self._options).cost
         return self
 

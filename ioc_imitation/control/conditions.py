@@ -96,7 +96,8 @@ class Timed(Condition):
     def __init__(self, constraint: Constraint, shares: np.ndarray | float = 0.0) -> None:
         self._constraint, self._shares = constraint, np.zeros(len(constraint.nodes)) + shares
         bounds = np.array([constraint.lower, constraint.upper])
-        sides, *self._places = np.nonzero(np.isfinite(bounds))
+        sides, *places = np.nonzero(np.isfinite(bounds))
+        self._places = tuple(places)
         self._bounds, self._signs = bounds[np.isfinite(bounds)], 1.0 - 2 * sides
 
     def _when(self, at: Expansion) -> tuple[np.ndarray, np.ndarray]:
@@ -108,18 +109,18 @@ class Timed(Condition):
         return points_at(at, steps, shares), (steps + shares)[:, None] * at.grid.step
 
     def values(self, at: Expansion) -> np.ndarray:
-        return self._signs * (self._constraint.values(*self._arguments(at))[0][*self._places] - self._bounds)
+        return self._signs * (self._constraint.values(*self._arguments(at))[0][self._places] - self._bounds)
 
     def rows(self, at: Expansion) -> Rows:
         steps, shares = self._when(at)
         slopes = self._constraint.jacobian(*self._arguments(at))[0] @ tangents_at(at, steps, shares)
         return Rows.on_steps(
-            at, steps[self._places[0]], self.values(at), self._signs[:, None] * slopes[*self._places]
+            at, steps[self._places[0]], self.values(at), self._signs[:, None] * slopes[self._places]
         )
 
     def bend(self, at: Expansion, multipliers: np.ndarray, hessian: np.ndarray) -> None:
         weights, (steps, shares) = np.zeros(self._constraint.lower.shape), self._when(at)
-        np.add.at(weights, tuple(self._places), -self._signs * multipliers)
+        np.add.at(weights, self._places, -self._signs * multipliers)
         tangents = tangents_at(at, steps, shares)
         inner = self._constraint.curvature(*self._arguments(at), weights)[0]
         np.add.at(hessian[0], steps, tangents.mT @ inner @ tangents)

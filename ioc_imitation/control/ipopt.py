@@ -133,7 +133,7 @@ class _Transcription:
                 each.nodes,
                 each.curvature(*each.arguments(at), own)[0][0] * np.outer(at.scales, at.scales),
             )
-        return (total[0][:, *self._upper].ravel()[self._hessian_order],)
+        return (total[0][:, self._upper[0], self._upper[1]].ravel()[self._hessian_order],)
 
 
 def interior_point(problem: Problem, guess: np.ndarray, *, iterations: int = 400) -> Solution:

@@ -2,10 +2,10 @@
 
 import re
 from collections.abc import Callable, Sequence
-from datetime import datetime
 from decimal import Decimal
 
 import numpy as np
+from dateutil.parser import isoparse
 
 from ..errors import InputError
 from .labels import TIME_UNITS
@@ -96,7 +96,7 @@ def _date_times(stamps: list[str], place: Callable[[int], str]) -> np.ndarray:
     if len(days) == 1:  # within one day and zone, how the date is spelt does not matter
         return np.round(seconds - seconds[0], 9)
     try:
-        moments = [datetime.fromisoformat(stamp) for stamp in stamps]
+        moments = [isoparse(stamp) for stamp in stamps]
         return np.array([(moment - moments[0]).total_seconds() for moment in moments])
     except (ValueError, TypeError) as error:
         raise InputError(

@@ -123,7 +123,7 @@ class RoutePlanner:
         self._losses = []
         for each, length in zip(examples, self._lengths, strict=True):
             off = np.ones(each.lattice.walls.shape, bool)
-            off[*each.route.T] = False
+            off[tuple(each.route.T)] = False
             self._losses.append(
                 np.minimum(distance_transform_edt(off) / (NEAR * length), 1).astype(np.float32)
             )

@@ -6,7 +6,7 @@ One thread runs every callback. Planning, the only slow one, is refused while th
 import signal
 import threading
 from collections.abc import Callable
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic
 
 import rclpy
 from builtin_interfaces.msg import Duration, Time
@@ -29,15 +29,13 @@ from .imitator import Imitator
 from .joint_states import JointState
 from .planning import draw
 from .recorder import Recorder
-from .settings import ImitateSettings, RecordSettings, Settings
+from .settings import ImitateSettings, Kind, RecordSettings
 
 CLASSES = dict(
     zip(MESSAGE_TYPES, (JointTrajectory, JointTrajectoryPoint, Header, Time, Duration), strict=True)
 )
 LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 WATCH_PERIOD = 0.02
-
-Kind = TypeVar("Kind", bound=Settings)
 
 
 class _Node(Node, Generic[Kind]):

@@ -6,9 +6,11 @@ A value may come in its own type or as text, so that `speed:=1` and `goal:=0.5,-
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field, fields
-from typing import Any, Self
+from typing import Any, TypeVar
 
 from ..errors import InputError
+
+Kind = TypeVar("Kind", bound="Settings")
 
 
 def _names(value: Any) -> tuple[str, ...]:
@@ -49,7 +51,7 @@ class Settings:
         ]
 
     @classmethod
-    def read(cls, get: Callable[[str], Any]) -> Self:
+    def read(cls: type[Kind], get: Callable[[str], Any]) -> Kind:
         """Read and check the values that `get(name)` gives."""
         values: dict[str, Any] = {}
         for each in fields(cls):

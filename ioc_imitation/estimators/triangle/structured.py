@@ -104,7 +104,7 @@ def _cuts(program: Program, certificate: Certificate) -> np.ndarray:
     padded = np.pad(widths, ((0, 0), (1, 1)))
     peaks = (widths >= padded[:, :-2]) & (widths >= padded[:, 2:]) & (widths > 0.4 * widths.max())
     places = np.argwhere(peaks)[np.argsort(-widths[peaks])[:MOST_CUTS]]
-    values, vectors = np.linalg.eigh(certificate.covariances[*places.T])
+    values, vectors = np.linalg.eigh(certificate.covariances[tuple(places.T)])
     order = np.argsort(-values, axis=None)[:MOST_CUTS]
     peak, direction = np.unravel_index(order[values.flat[order] > 0.4 * widths.max()], values.shape)
     motions, nodes = places[peak].T
