@@ -174,7 +174,7 @@ def _summary(
 ) -> RecordingSummary:
     read = recording.demonstration
     time, positions, steps = read.time, read.positions, np.diff(read.time)
-    joints = read.names or system.position_names
+    joints = read.names or system.position_names[: positions.shape[1]]
     motions = tuple((float(time[each.first] - time[0]), float(time[each.last] - time[0])) for each in cuts)
     ranges = zip(joints, positions.min(axis=0).tolist(), positions.max(axis=0).tolist(), strict=False)
     return RecordingSummary(

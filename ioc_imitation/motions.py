@@ -1,10 +1,13 @@
 """What was recorded (`Demonstration`) and what obeys a model (`Motion`)."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from .errors import InputError
+
+_SERIES = ("time", "positions", "velocities", "controls", "gripper", "hand")
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,6 +43,11 @@ class Demonstration:
         notes: what a person should know about how it was read.
         trim: whether rest at its ends may be cut off; false once the user has chosen a window.
         rests: whether the recording was seen to rest before and after these samples.
+        gripper: shape (n,), the gripper's opening, if it moves. It is not among `positions`. A joint's
+            is in SI units, and a column's as recorded, such as 0 and 1.
+        gripper_name: its joint, or else the label of its column.
+        objects: by name, shape (n, 3) or (n, 7): x, y, z and optionally the quaternion qx, qy, qz, qw.
+        hand: the same for the hand, in a recording without joints; `positions` then has shape (n, 0).
     """
 
     time: np.ndarray
@@ -51,22 +59,17 @@ class Demonstration:
     notes: tuple[str, ...] = ()
     trim: bool = True
     rests: tuple[bool, bool] = (False, False)
+    gripper: np.ndarray | None = None
+    gripper_name: str = "gripper"
+    objects: Mapping[str, np.ndarray] = field(default_factory=dict)
+    hand: np.ndarray | None = None
 
     def __post_init__(self) -> None:
-        for field in ("time", "positions", "velocities", "controls"):
-            if getattr(self, field) is None:
-                continue
-            values = np.array(getattr(self, field), dtype=float)
-            object.__setattr__(self, field, values)
-            if values.ndim != (1 if field == "time" else 2) or len(values) != len(self.time):
-                raise InputError(
-                    f"{self.source}: `{field}` has shape {values.shape}. Give one row for each time stamp."
-                )
-            if not np.isfinite(values).all():
-                row = np.argwhere(~np.isfinite(values))[0, 0]
-                raise InputError(
-                    f"{self.source}: sample {row + 1} of `{field}` is NaN or infinite. Remove it."
-                )
+        for name in _SERIES:
+            if (given := getattr(self, name)) is not None:
+                object.__setattr__(self, name, self._checked(name, given))
+        objects = {name: self._checked("objects", each) for name, each in self.objects.items()}
+        object.__setattr__(self, "objects", objects)
         if len(self.time) < 2:
             raise InputError(f"{self.source} has fewer than two samples. Record a whole motion.")
         if (np.diff(self.time) <= 0).any():
@@ -79,6 +82,28 @@ class Demonstration:
     @property
     def duration(self) -> float:
         return float(self.time[-1] - self.time[0])
+
+    def _checked(self, name: str, given: np.ndarray) -> np.ndarray:
+        values = np.array(given, dtype=float)
+        if values.ndim != (1 if name in ("time", "gripper") else 2) or len(values) != len(self.time):
+            raise InputError(
+                f"{self.source}: `{name}` has shape {values.shape}. Give one row for each time stamp."
+            )
+        if name in ("hand", "objects") and values.shape[1] not in (3, 7):
+            raise InputError(
+                f"{self.source}: a pose in `{name}` has {values.shape[1]} columns. Give x, y, z, and "
+                "optionally qx, qy, qz, qw."
+            )
+        if not np.isfinite(values).all():
+            row = np.argwhere(~np.isfinite(values))[0, 0]
+            raise InputError(f"{self.source}: sample {row + 1} of `{name}` is NaN or infinite. Remove it.")
+        return values
+
+    def take(self, rows: slice | np.ndarray) -> "Demonstration":
+        """Return these samples of everything that was recorded, on a clock that starts at 0."""
+        series = {name: each[rows] for name in _SERIES if (each := getattr(self, name)) is not None}
+        series["time"] = series["time"] - series["time"][:1]
+        return replace(self, **series, objects={name: each[rows] for name, each in self.objects.items()})
 
     @classmethod
     def from_motion(cls, motion: Motion, position_count: int, source: str = "the motion") -> "Demonstration":

@@ -12,7 +12,18 @@ if TYPE_CHECKING:
     from ..motions import Demonstration
     from ..systems import System
 
-_RECORDING_OPTIONS = ("position", "velocity", "effort", "time", "time_unit", "topic", "angle_unit", "window")
+_RECORDING_OPTIONS = (
+    "position",
+    "velocity",
+    "effort",
+    "time",
+    "time_unit",
+    "topic",
+    "angle_unit",
+    "window",
+    "rate",
+    "gripper",
+)
 
 
 def _names(text: str) -> list[str]:
@@ -112,6 +123,12 @@ def add_recording_options(parser: argparse.ArgumentParser) -> None:
     add("--effort", metavar="PATTERN", help="the columns of torques and forces")
     add("--time", metavar="COLUMN", help="the column of time stamps")
     add("--time-unit", choices=["s", "ms", "us", "ns"], help="the unit of a clock that does not show its own")
+    add("--rate", type=float, metavar="HZ", help="the samples a second of a recording without a clock")
+    add(
+        "--gripper",
+        metavar="NAME",
+        help="the gripper's joint or column, or none (default: the one that moves)",
+    )
     add("--topic", help="the topic of a bag")
     add(
         "--angle-unit",

@@ -43,6 +43,8 @@ def _pushed(system: System, names: Sequence[str]) -> list[str]:
 def _named(system: System, demonstration: Demonstration) -> Demonstration:
     if not isinstance(demonstration, Demonstration):
         raise InputError("Give a list of demonstrations, each from `read_demonstration` or `Demonstration`.")
+    if demonstration.hand is not None and not demonstration.positions.size:
+        raise InputError(f"{demonstration.source} has the hand's poses and no joints. Record the joints too.")
     names = tuple(demonstration.names or system.position_names)
     known = system.parents if isinstance(system, Robot) else system.position_names
     if set(names) - set(known) or len(set(names)) < len(names):
@@ -77,9 +79,12 @@ def _lock_idle(robot: Robot, demonstrations: list[Demonstration]) -> tuple[Robot
                 f"{each.source} has no position of {', '.join(lacking)}, which moves with the arm. "
                 f"Record it or, if it stood still, say where with --lock {lacking[0]}=VALUE."
             )
+    grippers = {each.gripper_name: each.gripper[0] for each in demonstrations if each.gripper is not None}
     locked = {
-        joint: float(np.median(every.get(joint, rest)))
-        for joint, rest in zip(robot.joints, robot.rest_positions, strict=True)
+        joint: float(np.median(every.get(joint, np.clip(grippers.get(joint, rest), low, high))))
+        for joint, rest, low, high in zip(
+            robot.joints, robot.rest_positions, robot.lower, robot.upper, strict=False
+        )
         if joint not in kept
     }
     notes = [
@@ -87,7 +92,9 @@ def _lock_idle(robot: Robot, demonstrations: list[Demonstration]) -> tuple[Robot
         for reason, recorded in (("the recordings lack them", False), ("they never move", True))
         if (
             joints := [
-                f"{joint} at {at:.3g}" for joint, at in locked.items() if bool(seen[joint]) == recorded
+                f"{joint} at {at:.3g}"
+                for joint, at in locked.items()
+                if bool(seen[joint]) == recorded and joint not in grippers
             ]
         )
     ]

@@ -1,7 +1,6 @@
 """Rest at the ends of a recording, and several repeats in one."""
 
 from dataclasses import dataclass, replace
-from typing import cast
 
 import numpy as np
 
@@ -37,17 +36,7 @@ class Cut:
         stop = min(self.latest + 1, int(np.searchsorted(whole.time, end + rest * (end - start), "right")))
         if (first, stop) == (0, len(whole.time)):
             return whole
-        time, positions, velocities, controls = (
-            None if each is None else each[first:stop]
-            for each in (whole.time - whole.time[first], whole.positions, whole.velocities, whole.controls)
-        )
-        return replace(
-            whole,
-            time=cast(np.ndarray, time),
-            positions=cast(np.ndarray, positions),
-            velocities=velocities,
-            controls=controls,
-        )
+        return whole.take(slice(first, stop))
 
 
 def cut(recording: Demonstration, *, keep_end: bool = False) -> tuple[list[Cut], list[str]]:

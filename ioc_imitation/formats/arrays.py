@@ -87,7 +87,7 @@ class ArrayTable:
                     label = f"{stem}.{joints[index]}" if by_name else f"{stem}[{index}]"
                     yield label + f" [{unit}]" * bool(unit), series
 
-    def patterns(self, given: Mapping[str, str]) -> dict[str, str]:
+    def patterns(self, given: Mapping[str, str]) -> dict[str, Any]:
         """Return the patterns, with the name of a matrix whose columns have names spelt out."""
         return {
             kind: f"{split_unit(pattern)[0]}.{{joint}}" if pattern in self._matrices else pattern
@@ -98,7 +98,7 @@ class ArrayTable:
         return f"row {row + 1}"
 
     def read(self, clocks: Sequence[int], columns: Sequence[int]) -> tuple[list[Any], list[np.ndarray]]:
-        count, series = len(self._columns[clocks[0]]), []
+        count, series = len(self._columns[[*clocks, *columns][0]]), []
         if not count:
             raise InputError("It has no samples. Record a whole motion.")
         for column in [*clocks[1:], *columns]:
@@ -118,7 +118,7 @@ class ArrayTable:
                     f"{label!r} has {len(values)} samples, but the clock has {count}. Give one for each."
                 )
             series.append(values)
-        return [self._columns[column] for column in clocks], series[len(clocks) - 1 :]
+        return [self._columns[column] for column in clocks], series[len(clocks[1:]) :]
 
 
 def _is_name_list(name: str, values: np.ndarray) -> bool:

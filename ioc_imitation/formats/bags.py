@@ -3,7 +3,7 @@
 import os
 import re
 from array import array
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -14,13 +14,14 @@ from rosbags.typesys import Stores, get_typestore
 from ..errors import InputError
 from ..systems import System
 from .messages import KINDS, Messages
-from .samples import ROS2_FILES, Samples, limit_samples, listing
+from .options import ReadOptions
+from .samples import ROS2_FILES, Log, limit_samples, listing
 
 JOINT_STATE = "sensor_msgs/msg/JointState"
 JOINT_TRAJECTORY = "trajectory_msgs/msg/JointTrajectory"
 
 
-def bag_samples(path: Path, system: System, patterns: Mapping[str, str], topic: str | None) -> Samples:
+def bag_log(path: Path, system: System, options: ReadOptions) -> Log:
     """Read the one topic that holds the system's joints, or the one named."""
     path, notes = _locate(path)
     first_generation = path.name.lower().endswith((".bag", ".active")) and path.is_file()
@@ -29,13 +30,13 @@ def bag_samples(path: Path, system: System, patterns: Mapping[str, str], topic: 
     decode = store.deserialize_ros1 if first_generation else store.deserialize_cdr
     try:
         with rosbag1.Reader(path) if first_generation else rosbag2.Reader(path) as reader:
-            connections = _choose(reader, decode, system, topic)
+            connections = _choose(reader, decode, system, options.topic)
             limit_samples(sum(connection.msgcount for connection in connections))
             read = _states if connections[0].msgtype == JOINT_STATE else _trajectory
             stream = (
                 (received, decode(raw, each.msgtype)) for each, received, raw in reader.messages(connections)
             )
-            samples = read(stream, Messages(system, patterns), connections[0].topic)
+            log = read(stream, Messages(system, options), connections[0].topic)
     except InputError:
         raise
     except Exception as error:  # damage surfaces as errors of struct, SQLite, YAML and the decompressors too
@@ -45,8 +46,8 @@ def bag_samples(path: Path, system: System, patterns: Mapping[str, str], topic: 
             f"It is no readable bag ({reason}). If its recording was cut short, try `{tool}`."
             + " If it is compressed, give its folder, with the metadata.yaml." * ("CDR" in reason)
         ) from error
-    samples.notes += notes
-    return samples
+    log.notes += notes
+    return log
 
 
 def _locate(path: Path) -> tuple[Path, list[str]]:
@@ -125,7 +126,7 @@ def _origins(topic: str, clock: str) -> dict[str, list[str]]:
     return {"time": [f"{topic} ({clock})"]} | {kind: [topic] for kind in KINDS}
 
 
-def _states(stream: Any, messages: Messages, topic: str) -> Samples:
+def _states(stream: Any, messages: Messages, topic: str) -> Log:
     stamps, receipts = array("q"), array("q")
     for received, message in stream:
         messages.add(message.name, message.position, message.velocity, message.effort)
@@ -141,10 +142,10 @@ def _states(stream: Any, messages: Messages, topic: str) -> Samples:
         or (clock[0] == 0 and clock.max() > 1e18)
     ):
         clock, name = np.asarray(receipts), "time of receipt, as the header stamps are not set"
-    return messages.samples((clock - clock[0]) / 1e9, _origins(topic, name), lambda row: f"message {row + 1}")
+    return messages.log((clock - clock[0]) / 1e9, _origins(topic, name), lambda row: f"message {row + 1}")
 
 
-def _trajectory(stream: Any, messages: Messages, topic: str) -> Samples:
+def _trajectory(stream: Any, messages: Messages, topic: str) -> Log:
     """Read one plan, or a stream of single set-points."""
     starts, offsets, plans = array("q"), array("q"), []
     for received, message in stream:
@@ -165,4 +166,4 @@ def _trajectory(stream: Any, messages: Messages, topic: str) -> Samples:
     if not starts:
         raise InputError(f"{topic} has no trajectory points. Record a whole motion.")
     clock = np.asarray(starts) - starts[0] + np.asarray(offsets) - offsets[0]
-    return messages.samples(clock / 1e9, _origins(topic, "time from start"), lambda row: f"point {row + 1}")
+    return messages.log(clock / 1e9, _origins(topic, "time from start"), lambda row: f"point {row + 1}")

@@ -69,13 +69,15 @@ def _only(columns: list[int], labels: Sequence[str]) -> int:
     return columns[0]
 
 
-def choose_clock(labels: Sequence[str], wanted: str | None, taken: set[int]) -> list[int]:
-    """Return the column of the time, or the two of its seconds and nanoseconds."""
+def choose_clock(labels: Sequence[str], wanted: str | None, taken: set[int], rate: float | None) -> list[int]:
+    """Return the column of the time, or the two of its seconds and nanoseconds, or none given a rate."""
     if wanted is not None:
         if (column := find(labels, wanted)) is None:
             raise InputError(f"It has no column {wanted!r} for --time. It has: {listing(labels)}.")
         return [column]
     found = [column for column, label in enumerate(labels) if column not in taken and is_clock(label)]
+    if rate is not None:
+        return []
     if own := [column for column, label in enumerate(labels) if label.lower() == PLOTJUGGLER_CLOCK]:
         return own[:1]
     if not found or all(fold(labels[column]) in ("sec", "secs") for column in found):
@@ -90,7 +92,9 @@ def choose_clock(labels: Sequence[str], wanted: str | None, taken: set[int]) -> 
         if len(whole) == len(fine) == 1:
             return whole + fine
     if not found:
-        raise InputError(f"It has no time column among {listing(labels)}. Name it with --time, or add one.")
+        raise InputError(
+            f"It has no time column among {listing(labels)}. Name it with --time, or give --rate HZ."
+        )
     if len(found) > 1:
         raise InputError(f"The time could be {listing(labels[c] for c in found)}. Choose one with --time.")
     return found
@@ -121,13 +125,7 @@ def choose_columns(
         ):
             families["acceleration"][pattern] = families["position"].pop(pattern)
     if not families["position"]:
-        lacking = [
-            label for joint, label in own_labels(system)["position"].items() if joint not in own["position"]
-        ]
-        raise InputError(
-            f"It has no columns for {listing(lacking)}; it has {listing(labels)}. Check that this is the "
-            "right robot, or name the columns with --position, as in --position 'angle{n}'."
-        )
+        return {}, []
     choice: Choice = {}
     notes: list[str] = []
     order: dict[int, str] = {}
@@ -182,14 +180,22 @@ def _families(labels: Sequence[str], system: System) -> dict[str, _Family]:
     return families
 
 
+def words_of(label: str) -> set[str]:
+    words = set(re.findall(r"[^\W\d_]+", re.sub(r"\{\w+\}", " ", label.casefold())))
+    return words | {word[5:] for word in words if word.startswith("joint") and word not in _BARE}
+
+
+def kind_of(words: set[str]) -> str | None:
+    """Return the kind of value that the words of a label name, if any."""
+    return next((kind for kind, known in WORDS.items() if words & set(known.split())), None)
+
+
 def _kind(pattern: str, named: bool, of_robot: bool) -> str | None:
-    words = set(re.findall(r"[^\W\d_]+", re.sub(r"\{\w+\}", " ", pattern)))
-    words |= {word[5:] for word in words if word.startswith("joint") and word not in _BARE}
+    words = words_of(pattern)
     if words & NOT_OF_JOINTS:
         return None
-    for kind, known in WORDS.items():
-        if words & set(known.split()):
-            return kind
+    if kind := kind_of(words):
+        return kind
     if not of_robot and words in ({"control"}, {"controls"}):
         return "effort"
     bare = _BARE if of_robot else {"x", "state", "states"}

@@ -1,7 +1,7 @@
 """What `ros2 topic echo --csv` prints for a JointState: no header, and the message's fields in order."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +10,8 @@ from ..errors import InputError
 from ..systems import System
 from .clocks import two_part_seconds
 from .messages import KINDS, Messages
-from .samples import Samples
+from .options import ReadOptions
+from .samples import Log
 from .text import is_number, text_lines
 
 _START = re.compile(r"\d+,\d{1,9},[^,]*,([^,]+),")  # seconds, nanoseconds, the frame and the first name
@@ -49,8 +50,8 @@ def _fields(cells: list[str]) -> tuple[list[str], list[list[float]]]:
     return cells[:count], fields
 
 
-def echo_samples(path: Path, system: System, patterns: Mapping[str, str]) -> Samples:
-    messages, lines, stamps = Messages(system, patterns), [], []
+def echo_log(path: Path, system: System, options: ReadOptions) -> Log:
+    messages, lines, stamps = Messages(system, options), [], []
     for line, text in _messages(path):
         cells = text.split(",")
         try:
@@ -68,4 +69,4 @@ def echo_samples(path: Path, system: System, patterns: Mapping[str, str]) -> Sam
         return f"line {lines[row]}"
 
     origins = {"time": ["header.stamp"]} | {kind: [kind] for kind in KINDS}
-    return messages.samples(two_part_seconds(list(np.transpose(stamps)), place), origins, place)
+    return messages.log(two_part_seconds(list(np.transpose(stamps)), place), origins, place)

@@ -23,6 +23,7 @@ _LENGTHS = (
 UNITS = {
     "time": _CLOCK_UNITS,
     "position": _LENGTHS,
+    "pose": {unit: _LENGTHS[unit] for unit in ("m", "cm", "mm")},
     "velocity": {unit + per: size for unit, size in _LENGTHS.items() for per in ("/s", "/sec", "s", "ps", "")}
     | {"rpm": math.pi / 30},
     "acceleration": {unit + per: size for unit, size in _LENGTHS.items() for per in ("/s2", "/s²")},

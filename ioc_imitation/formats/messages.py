@@ -1,15 +1,17 @@
 """Joint states as messages, each of which names the joints that it carries."""
 
 from array import array
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
 from ..errors import InputError
 from ..systems import System
+from .gripper import gripper_labels
 from .labels import fold
-from .samples import Samples, limit_samples, listing
+from .options import ReadOptions
+from .samples import Log, limit_samples, listing
 
 KINDS = ("position", "velocity", "effort")
 
@@ -17,7 +19,8 @@ KINDS = ("position", "velocity", "effort")
 class Messages:
     """Collects the values of a system's joints compactly, whatever order or subset each message has."""
 
-    def __init__(self, system: System, patterns: Mapping[str, str]) -> None:
+    def __init__(self, system: System, options: ReadOptions) -> None:
+        patterns, self._system, self._gripper = options.patterns, system, options.gripper
         self.count = 0
         self._joints = system.position_names
         self._kinds = [kind for kind in KINDS if not patterns or kind in patterns or kind == "position"]
@@ -36,17 +39,23 @@ class Messages:
         self.count += 1
         limit_samples(self.count)
 
-    def samples(
-        self, time: np.ndarray, origins: dict[str, list[str]], place: Callable[[int], str]
-    ) -> Samples:
+    def log(self, time: np.ndarray, origins: dict[str, list[str]], place: Callable[[int], str]) -> Log:
         seen = list(dict.fromkeys(name for _, layout in self._layouts for name in layout if name))
         folded, matched = {fold(joint): joint for joint in self._joints}, set()
         values: dict[str, dict[str, np.ndarray]] = {}
+        grippers = gripper_labels(
+            (name for name in seen if fold(name) not in folded), self._system, self._gripper
+        )
         while self._layouts:
             (kind, layout), (rows, kept) = self._layouts.popitem()
             block = np.frombuffer(kept).reshape(len(rows), len(layout))
             for name, series in zip(layout, block.T, strict=True):
                 joint = name if name in self._joints else folded.get(fold(name))
+                if name in grippers and kind == "position":
+                    matched.add(name)
+                    values.setdefault("gripper", {}).setdefault(name, np.full(self.count, np.nan))[
+                        np.asarray(rows)
+                    ] = series
                 if joint is None or (joint != name and joint in layout):
                     continue
                 matched.add(name)
@@ -71,4 +80,4 @@ class Messages:
             )
         others = [name for name in seen if name not in matched]
         notes = [f"Recorded, but no free joint of the robot: {listing(others)}."] * bool(others)
-        return Samples(time, values, origins, place, sparse=True, notes=notes)
+        return Log(time, values, origins, place, sparse=True, notes=notes)

@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -14,7 +14,8 @@ from .clocks import to_seconds, two_part_seconds
 from .columns import NOT_OF_JOINTS, WORDS, choose_clock, find
 from .labels import UNITS, clock_unit, split_unit
 from .messages import KINDS, Messages
-from .samples import Samples, listing
+from .options import ReadOptions
+from .samples import Log, listing
 from .text import TextTable, is_number, number
 
 _INDEXED = re.compile(r"(.*?)(?:\[(\d{1,4})\]|[./_]?(\d{1,4}))?", re.DOTALL)
@@ -114,16 +115,15 @@ def _by_order(cells: list[str], layout: Layout) -> list[list[Any]]:
     return [rest[:count], position, second, third]
 
 
-def row_samples(
+def row_log(
     table: TextTable,
     layout: Layout,
     system: System,
-    patterns: Mapping[str, str],
-    time: str | None,
-    tick: float | None,
-) -> Samples:
+    options: ReadOptions,
+) -> Log:
     """Read a text table of which each row is a message."""
-    labels, messages = table.labels, Messages(system, patterns)
+    labels, messages = table.labels, Messages(system, options)
+    time, tick = cast(str | None, options.time), options.tick
     stamp = find(labels, "field.header.stamp")
     used = [column for part in (layout.names, *layout.fields) for column in part]
     for column in used:
@@ -134,7 +134,7 @@ def row_samples(
         receipt = find(labels, "%time")
         clocks, tick = [stamp, stamp if receipt is None else receipt], tick or 1e-9
     else:
-        clocks = choose_clock(labels, time, set())
+        clocks = choose_clock(labels, time, set(), None)
     stamps: list[list[str]] = [[] for _ in clocks]
     lines = []
     for line, cells in table.rows():
@@ -170,20 +170,21 @@ def row_samples(
         kind: [labels[column] for column in columns]
         for kind, columns in zip(("time", *KINDS), (clocks, *layout.fields), strict=True)
     }
-    samples = messages.samples(seconds, origins, table.place)
-    samples.notes += notes
+    log = messages.log(seconds, origins, table.place)
+    log.notes += notes
     if isinstance(system, Robot):
-        _convert_units(samples)
-    return samples
+        _convert_units(log)
+    return log
 
 
-def _convert_units(samples: Samples) -> None:
-    for kind, by_joint in samples.values.items():
-        unit, *others = {split_unit(label)[1] for label in samples.origins[kind]} or {None}
+def _convert_units(log: Log) -> None:
+    for kind in set(KINDS) & set(log.values):
+        by_joint = log.values[kind]
+        unit, *others = {split_unit(label)[1] for label in log.origins[kind]} or {None}
         if others or unit not in (None, *UNITS[kind]):
             raise InputError(
-                f"{listing(samples.origins[kind])} must all have one of the units {listing(UNITS[kind])}."
+                f"{listing(log.origins[kind])} must all have one of the units {listing(UNITS[kind])}."
             )
         for joint in by_joint if unit else ():
             by_joint[joint] *= UNITS[kind][unit or ""]
-            samples.converted.add((kind, joint))
+            log.converted.add((kind, joint))

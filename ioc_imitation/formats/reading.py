@@ -1,25 +1,26 @@
 """One way in for every kind of recording."""
 
 import os
-from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from ..errors import InputError
 from ..motions import Demonstration, Motion
 from ..systems import Robot, System
 from ..systems.chains import angle_names
 from .columns import driven
-from .echo import echo_samples, is_echo
-from .labels import DEGREE, TIME_UNITS
-from .named_rows import find_layout, row_samples
+from .echo import echo_log, is_echo
+from .gripper import choose_gripper, gripper_joints
+from .labels import DEGREE
+from .named_rows import find_layout, row_log
+from .options import ReadOptions
+from .poses import HAND
 from .repair import repair
-from .samples import MAX_FILE_BYTES, ROS2_FILES, Samples, listing
-from .tables import table_samples
+from .samples import MAX_FILE_BYTES, ROS2_FILES, Log, listing
+from .tables import table_log
 from .text import TextTable
 
 _BAGS = (".bag", ".bag.active", "metadata.yaml", *ROS2_FILES)
@@ -39,61 +40,46 @@ def read_demonstration(source: Any, system: System, **options: Any) -> Demonstra
     return read_recording(source, system, **options).demonstration
 
 
-def read_recording(
-    source: Any,
-    system: System,
-    *,
-    position: str | None = None,
-    velocity: str | None = None,
-    effort: str | None = None,
-    time: str | ArrayLike | None = None,
-    time_unit: str | None = None,
-    topic: str | None = None,
-    angle_unit: str = "rad",
-    window: tuple[float | None, float | None] | None = None,
-) -> Recording:
+def read_recording(source: Any, system: System, **keywords: Any) -> Recording:
     """Read one recorded motion of `system`, in SI units and with time starting at 0.
 
     Args:
         source: the path of a text table, a bag, a .npz, .npy or .mat file; a data frame; a mapping of
             arrays; or one array of time, positions and optionally velocities and efforts.
-        position, velocity, effort: column patterns with {joint}, {n} (from 1) or {i} (from 0), or
-            comma-separated labels. Once one is given, only those given are read.
-        time: the label of the clock; for arrays without one, the stamps themselves or the step.
-        time_unit: "s", "ms", "us" or "ns", where neither the label nor the stamps say.
-        topic: the topic of a bag.
-        angle_unit: "rad" or "deg", for the turning joints' columns that state no unit.
-        window: (start, end) in seconds from the first sample, both included; None leaves an end open.
+        keywords: the fields of `ReadOptions`.
     """
-    if angle_unit not in ("rad", "deg") or time_unit not in (None, *TIME_UNITS):
-        raise InputError(f"The angle unit is rad or deg, and the time unit one of {listing(TIME_UNITS)}.")
-    given = {"position": position, "velocity": velocity, "effort": effort}
-    patterns = {kind: pattern for kind, pattern in given.items() if pattern is not None}
+    options = ReadOptions(**keywords)
     name = os.fspath(source) if isinstance(source, str | os.PathLike) else "the given arrays"
     try:
-        samples = _samples(source, system, patterns, time, TIME_UNITS.get(time_unit or ""), topic)
-        if not samples.values.get("position"):
+        log = _log(source, system, options)
+        if not log.values.get("position") and f"{HAND}.x" not in log.values.get("pose", ()):
             raise InputError(f"It has none of the joints {listing(system.position_names)}. Check the robot.")
-        angles = angle_names(system)
-        for kind, by_joint in samples.values.items() if angle_unit == "deg" else ():
+        angles, fingers = angle_names(system), gripper_joints(system)
+        for kind, by_joint in log.values.items() if options.angle_unit == "deg" else ():
             for joint in angles & set(by_joint):
-                if kind != "effort" and (kind, joint) not in samples.converted:
+                if kind not in ("effort", "gripper") and (kind, joint) not in log.converted:
                     by_joint[joint] = by_joint[joint] * DEGREE
-        seconds, values = repair(samples, angles)
-        rows = _within(seconds, window)
+        seconds, values = repair(log, angles, fingers)
+        rows = _within(seconds, options.window)
+        joints = values.setdefault("position", {})
+        candidates = {
+            joint: joints[joint] for joint in joints if joint in fingers or joint == options.gripper
+        }
+        candidates = {key: series[rows] for key, series in (candidates | values["gripper"]).items()}
+        gripper = choose_gripper(candidates, options.gripper)
     except InputError as error:
         raise InputError(f"{name}: {error}") from error
     except OSError as error:
         raise InputError(f"Cannot read {name}: {error.strerror or error}. Check the path.") from error
-    names = tuple(joint for joint in system.position_names if joint in values["position"])
+    names = tuple(joint for joint in system.position_names if joint in joints and joint not in gripper)
 
     def gather(kind: str, joints: tuple[str, ...]) -> np.ndarray | None:
         lacking = [joint for joint in joints if joint not in values.get(kind, {})]
         if joints and not lacking:
             return np.column_stack([values[kind].pop(joint)[rows] for joint in joints])
         if len(lacking) < len(joints):
-            samples.notes.append(f"No {kind} is used, as there is none for {listing(lacking)}.")
-        samples.origins.pop(kind, None)
+            log.notes.append(f"No {kind} is used, as there is none for {listing(lacking)}.")
+        log.origins.pop(kind, None)
         return None
 
     pushed, accelerated = driven(system), False
@@ -102,17 +88,29 @@ def read_recording(
         accelerated = system.drive != "effort"
     positions, velocities = gather("position", names), gather("velocity", names)
     controls, accelerations = gather("effort", pushed), gather("acceleration", names if accelerated else ())
-    assert positions is not None
     seconds = seconds[rows] - seconds[rows][0]
+    poses = {key: each[rows] for key, each in values["pose"].items()}
+    log.origins.pop("gripper", None)
     demonstration = Demonstration(
-        seconds, positions, velocities, controls, names, name, tuple(samples.notes), trim=window is None
+        seconds,
+        np.zeros((len(seconds), 0)) if positions is None else positions,
+        velocities,
+        controls,
+        names,
+        name,
+        tuple(log.notes),
+        trim=options.window is None,
+        gripper=candidates[gripper[0]] if gripper else None,
+        gripper_name=gripper[0] if gripper else "gripper",
+        hand=poses.pop(HAND, None),
+        objects=poses,
     )
-    return Recording(demonstration, samples.origins, accelerations)
+    return Recording(
+        demonstration, log.origins | ({"gripper": gripper[:1]} if gripper else {}), accelerations
+    )
 
 
-def _samples(
-    source: Any, system: System, patterns: Mapping[str, str], time: Any, tick: float | None, topic: str | None
-) -> Samples:
+def _log(source: Any, system: System, options: ReadOptions) -> Log:
     if isinstance(source, str | os.PathLike):
         path = Path(source)
         size = path.stat().st_size
@@ -120,24 +118,29 @@ def _samples(
             raise InputError("It is a pipe or a device. Save the recording to a file first.")
         suffix = path.suffix.lower()
         if path.is_dir() or path.name.lower().endswith(_BAGS):
-            from .bags import bag_samples
+            from .bags import bag_log
 
-            return bag_samples(path, system, patterns, topic)
+            return bag_log(path, system, options)
         if size > MAX_FILE_BYTES:
             raise InputError(f"It is past the limit of {MAX_FILE_BYTES / 1e9:.0f} GB. Cut out the motion.")
         if suffix not in (".npz", ".npy", ".mat"):
-            if not isinstance(time, str | None):
+            if not isinstance(options.time, str | None):
                 raise InputError("For a text table, `time` is the label of a column.")
             if is_echo(path):
-                return echo_samples(path, system, patterns)
+                return echo_log(path, system, options)
             table = TextTable(path)
-            if layout := find_layout(table, patterns):
-                return row_samples(table, layout, system, patterns, time, tick)
-            return table_samples(table, system, patterns, time, tick)
+            if layout := find_layout(table, options.patterns):
+                return row_log(table, layout, system, options)
+            return table_log(table, system, options)
     from .arrays import ArrayTable
 
-    arrays = ArrayTable(source, system, time)
-    return table_samples(arrays, system, arrays.patterns(patterns), arrays.clock, tick or arrays.tick)
+    arrays = ArrayTable(source, system, options.time)
+    unit = options.time_unit or ("s" if arrays.tick else None)
+    return table_log(
+        arrays,
+        system,
+        replace(options, **arrays.patterns(options.patterns), time=arrays.clock, time_unit=unit),
+    )
 
 
 def _within(seconds: np.ndarray, window: tuple[float | None, float | None] | None) -> slice:
@@ -159,8 +162,12 @@ def read_motion(path: Any, system: System, **options: Any) -> Motion:
     A file of `write_motion` comes back as it was. Other recordings need not obey the dynamics: joints
     that they lack stand at rest, and missing velocities and controls are estimated by differences.
     """
-    recording = read_recording(path, system, **options)
+    recording = read_recording(path, system, **{"gripper": "none"} | options)
     read, time = recording.demonstration, recording.demonstration.time
+    if read.hand is not None:
+        raise InputError(
+            f"{read.source} has the hand's poses and no joints. Learn from it, and play the mimic."
+        )
     if not isinstance(system, Robot):
         if read.names != system.position_names:
             lacking = listing(name for name in system.position_names if name not in read.names)

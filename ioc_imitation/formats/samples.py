@@ -16,12 +16,13 @@ ROS2_FILES = (".db3", ".mcap", ".db3.zstd", ".mcap.zstd")
 
 
 @dataclass
-class Samples:
+class Log:
     """Values by joint on the recorder's clock, before any repair.
 
     Attributes:
         time: shape (n,), in seconds from the first sample.
-        values: for "position", "velocity", "effort" and "acceleration", a series of shape (n,) by joint.
+        values: for "position", "velocity", "effort" and "acceleration", a series of shape (n,) by joint;
+            for "gripper", by label; for "pose", by names such as `box.qx`.
         origins: for "time" and each kind of value, the columns or the topic that it came from.
         place: names a row for a person, such as "line 12".
         sparse: whether a row may carry only some joints; the others are then NaN.
