@@ -67,7 +67,7 @@ def add_robot_options(parser: argparse.ArgumentParser) -> None:
         metavar="JOINT=VALUE,...",
         help="hold joints still, in rad or m",
     )
-    add("--hand", metavar="LINK", help="the end effector (default: the farthest link)")
+    add("--hand", metavar="LINK", help="the end effector (default: the tool frame)")
     add(
         "--xacro-arg",
         type=_assignment,

@@ -4,7 +4,6 @@ from collections.abc import Collection
 
 from .robot import Robot
 from .system import System
-from .urdf_checks import GRIPPER
 
 
 def angle_names(system: System) -> set[str]:
@@ -25,7 +24,7 @@ def needed_joints(robot: Robot, recorded: Collection[str]) -> list[str]:
 
     def in_gripper(joint: str) -> bool:
         siblings = [each for each in parents if parents[each] == parents[joint]]
-        return bool(GRIPPER.search(joint)) or len(siblings) > 1
+        return joint in robot.gripper or len(siblings) > 1
 
     def is_needed(joint: str) -> bool:
         beyond = robot.beyond(joint)

@@ -1,11 +1,13 @@
 """Which joints of a URDF move freely, which follow them, and how far they may go."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from xml.etree.ElementTree import Element
 
 import numpy as np
 import pinocchio as pin
 
 from ..errors import InputError
+from .hands import gripper_joints, tool_frame
 from .urdf import build_model, parse
 
 LOCK_SLACK = 1.0
@@ -23,21 +25,38 @@ def _stated_limits(model: pin.Model, name: str) -> np.ndarray:
     return np.where(np.abs(limits) > 1e15, np.copysign(np.inf, limits), limits)
 
 
+def _soften_limits(model: pin.Model, joints: Sequence[Element]) -> dict[str, np.ndarray]:
+    """Narrow joints' ranges to the soft limits of their <safety_controller>. Return their hard limits."""
+    hard = {}
+    for joint in joints:
+        safety, name = joint.find("safety_controller"), joint.attrib["name"]
+        if safety is None or joint.get("type") not in ("revolute", "prismatic"):
+            continue
+        low, high = hard[name] = _stated_limits(model, name)[:2]
+        soft = float(safety.get("soft_lower_limit", "-inf")), float(safety.get("soft_upper_limit", "inf"))
+        # Exporters write zeros for unset, and those or any others that leave no room are no limits.
+        if (low := max(low, soft[0])) < (high := min(high, soft[1])):
+            index = model.joints[model.getJointId(name)].idx_q
+            model.lowerPositionLimit[index], model.upperPositionLimit[index] = low, high
+    return hard
+
+
 class Linkage:
     """A URDF's model without its locked joints, with the map q_model = coupling q + offset of mimic joints.
 
-    `joints`, `model`, `parents` and `mimics` are those of `Robot`.
+    `joints`, `model`, `parents`, `mimics` and `gripper` are those of `Robot`, and `hand` is its default.
     """
 
     def __init__(self, urdf: str, locked: Mapping[str, float]) -> None:
-        whole = build_model(urdf)
+        whole, described = build_model(urdf), parse(urdf).findall("joint")
+        self.hard_limits = _soften_limits(whole, described)
         mimics = {
             joint.attrib["name"]: (
                 tag.attrib["joint"],
                 float(tag.get("multiplier", 1)),
                 float(tag.get("offset", 0)),
             )
-            for joint in parse(urdf).findall("joint")
+            for joint in described
             if (tag := joint.find("mimic")) is not None and joint.get("type") != "fixed"
         }
         names = list(whole.names)[1:]
@@ -84,6 +103,9 @@ class Linkage:
         self.coupling, self.offset = coupling[rows], offset[rows]
         # A reduced model forgets these.
         self.damping, self.friction = whole.damping[rows], whole.friction[rows]
+        gripper = gripper_joints(whole, self.mimics)
+        self.gripper = tuple(name for name in leaders if name in gripper)
+        self.hand = tool_frame(whole, self.model, self.joints, gripper)
 
     def limits(self) -> tuple[np.ndarray, tuple[str, ...]]:
         """Return the lowest and highest position, the speed and the effort of each of `joints`, and notes."""
@@ -102,14 +124,3 @@ class Linkage:
                     )
                 limits[leader, 2] = min(limits[leader, 2], stated[2] / abs(row[leader]))
         return limits.T, notes
-
-    def farthest_link(self) -> str:
-        """Return the link behind the most free joints, and among those the farthest from its joint."""
-
-        def reach(frame: pin.Frame) -> tuple[int, float]:
-            chain = [self.model.names[joint] for joint in self.model.supports[frame.parentJoint]]
-            return sum(name in self.joints for name in chain), round(
-                float(np.linalg.norm(frame.placement.translation)), 9
-            )
-
-        return str(max((frame for frame in self.model.frames if frame.type == pin.BODY), key=reach).name)

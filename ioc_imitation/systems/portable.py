@@ -21,7 +21,7 @@ def detach_meshes(urdf: str) -> tuple[str, dict[str, str]]:
     robot.attrib = {key: value for key, value in robot.items() if key in ("name", "version")}
     robot[:] = robot.findall("link") + robot.findall("joint")
     for each in robot:
-        each[:] = [tag for tag in each if tag.tag in (*DYNAMICS_TAGS, "mimic", *BUDGETS)]
+        each[:] = [tag for tag in each if tag.tag in (*DYNAMICS_TAGS, "mimic", "safety_controller", *BUDGETS)]
     for each in [*robot.iter("visual"), *robot.iter("collision")]:
         each[:] = [tag for tag in each if tag.tag in ("origin", "geometry")]
     names: dict[str, str] = {}

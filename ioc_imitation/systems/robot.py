@@ -35,13 +35,16 @@ class Robot(System):
         locked: joints held at a position, which leave the state.
         drive: what the control u is. With "acceleration" the joints are double integrators; with
             "jerk" the acceleration joins the state. The default is "effort" if the URDF has inertias.
-        hand: the link or joint frame that counts as the end effector; by default the farthest link.
+        hand: the link or joint frame that counts as the end effector; by default the tool frame.
 
     Attributes:
         joints: the joints of the state, in Pinocchio's order, without mimic and locked joints.
         model: Pinocchio's model, in which mimic joints are independent; see `configuration`.
         parents: for every joint that is not fixed in the URDF, the one before it, or "" at the base.
         mimics: the leader of each mimic joint.
+        gripper: the joints that open and close a hand, free or locked, without those that mimic them.
+        continuous: for each of `joints`, whether it turns without end, so that whole turns change no pose.
+        hard_limits: the lowest and highest positions, shape (2, n). Soft limits may bound motions more.
         effort_limits: for each of `joints`, infinite where unset.
     """
 
@@ -61,6 +64,7 @@ class Robot(System):
         linkage = Linkage(urdf, self.locked)
         self.joints, self.parents, self.mimics = linkage.joints, linkage.parents, linkage.mimics
         self.model, self.coupling, self.offset = linkage.model, linkage.coupling, linkage.offset
+        self.gripper = linkage.gripper
         self._damping, self._friction = linkage.damping, linkage.friction
         if isinstance(actuated, str):
             actuated = actuated.split(",")
@@ -90,7 +94,7 @@ class Robot(System):
                 f"The URDF gives no sound inertia to what {lightest} moves, so accelerations stand in for "
                 "efforts and there are no torques to give.",
             )
-        self.hand = hand or linkage.farthest_link()
+        self.hand = hand or linkage.hand
         if not self.model.existFrame(self.hand):
             raise InputError(
                 f"The robot has no link or frame {self.hand!r} to use as its hand. Name one of its links."
@@ -101,6 +105,10 @@ class Robot(System):
         controls = [f"{joint}.{self.drive}" for joint in self.actuated]
         (low, high, speed, self.effort_limits), ignored = linkage.limits()
         self.notes += ignored
+        ranges = zip(self.joints, np.transpose([low, high]), strict=True)
+        self.hard_limits = np.transpose([linkage.hard_limits.get(*each) for each in ranges])
+        circular = [self.model.joints[self.model.getJointId(joint)].nq == 2 for joint in self.joints]
+        self.continuous = np.isinf(high - low) & circular
         unlimited = np.full(len(self.joints) * (len(levels) - 2), np.inf)
         drive_limit = (
             self.effort_limits[self.selection.argmax(0)] if self.drive == "effort" else np.array(np.inf)
@@ -169,6 +177,10 @@ class Robot(System):
     def rest_positions(self) -> np.ndarray:
         """Where a joint is taken to be if nothing says: at 0, or at the limit nearest to it."""
         return np.clip(0.0, self.lower[: len(self.joints)], self.upper[: len(self.joints)])
+
+    def whole_turns(self, gaps: np.ndarray) -> np.ndarray:
+        """Return the whole turns, in rad, in differences of positions; zero unless a joint is continuous."""
+        return 2 * np.pi * np.round(gaps / (2 * np.pi)) * self.continuous
 
     def efforts(self, q: np.ndarray, v: np.ndarray, a: np.ndarray) -> np.ndarray:
         """Return tau(q, v, a) for arrays of shape (..., n_joints)."""

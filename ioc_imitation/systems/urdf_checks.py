@@ -18,6 +18,7 @@ _COUNTS = {
     "origin": {"xyz": 3, "rpy": 3, "quat_xyzw": 4},
     "axis": {"xyz": 3},
     "limit": {"lower": 1, "upper": 1, "effort": 1, "velocity": 1},
+    "safety_controller": {"soft_lower_limit": 1, "soft_upper_limit": 1},
     "dynamics": {"damping": 1, "friction": 1},
     "mimic": {"multiplier": 1, "offset": 1},
     "mass": {"value": 1},
@@ -99,7 +100,7 @@ def _check_numbers(parent: Element, owner: str) -> None:
                 values = [float(word) for word in text.split()]
             except ValueError:
                 values = []
-            largest = math.inf if tag.tag == "limit" else 1e12
+            largest = math.inf if tag.tag in ("limit", "safety_controller") else 1e12
             if len(values) != count or not all(abs(value) <= largest for value in values):
                 wanted = "a finite number" if count == 1 else f"{count} finite numbers, separated by spaces"
                 raise InputError(
