@@ -5,7 +5,7 @@ import pytest
 from arms import reaching
 from robot_builders import LIMIT, chain_urdf, limb, urdf
 
-from ioc_imitation import Cost, Robot, imitate
+from ioc_imitation import Cost, Demonstration, Robot, imitate, learn
 
 
 def arm(joints, *parts):
@@ -124,3 +124,12 @@ def test_soft_limits_bound_the_motion_of_a_saved_cost(tmp_path):
     assert imitate(Cost.load(tmp_path / "cost.json"), [0], [0]).states[:, 0].max() == pytest.approx(
         0.5, abs=2e-3
     )
+
+
+def test_a_recording_may_pass_a_soft_limit_that_its_mimic_keeps():
+    robot = Robot(
+        chain_urdf(["a"], extra=LIMIT + '<safety_controller k_velocity="1" soft_upper_limit="0.9"/>')
+    )
+    time = np.linspace(0, 2, 60)
+    cost = learn(robot, [Demonstration(time, np.sin(time[:, None] * np.pi / 2) ** 2)], jobs=1).cost
+    assert 0.85 < imitate(cost).states[:, 0].max() <= 0.9

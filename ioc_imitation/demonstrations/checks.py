@@ -149,7 +149,8 @@ def _against_limits(system: System, demonstration: Demonstration) -> Iterator[Fi
     low, high = system.lower[: len(names)], system.upper[: len(names)]
     least, most, noise = positions.min(axis=0), positions.max(axis=0), white_noise(positions)
     excess = np.maximum(low - least, most - high)
-    far = excess > 0.05 * (most - least) + 6 * noise + 0.01
+    hard = system.hard_limits if isinstance(system, Robot) else (low, high)
+    far = np.maximum(hard[0] - least, most - hard[1]) > 0.05 * (most - least) + 6 * noise + 0.01
     angles = np.array([isinstance(system, Robot) and name in angle_names(system) for name in names])
     size = np.maximum(-least, most)
     spun = np.isinf(high - low) & (size > 2 * np.pi * MOST_TURNS) & (size <= 1080)

@@ -126,9 +126,9 @@ def _on_one_branch(
     for each in demonstrations:
         turns = np.zeros(system.position_count)
         for column, name in enumerate(system.position_names):
-            angles, low, high = each.positions[:, column], system.lower[column], system.upper[column]
             if name not in angle_names(system) or not isinstance(system, Robot):
                 continue
+            angles, (low, high) = each.positions[:, column], system.hard_limits[:, column]
             if np.isfinite(high - low):
                 # Only an angle reported in [0, 2 pi) or [-pi, pi) can be one turn off.
                 fits = [
