@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from .errors import InputError
+from .process import uninterrupted
 
 PathLike = str | os.PathLike[str]
 
@@ -33,7 +34,7 @@ def replacing(path: PathLike) -> Iterator[Path]:
             yield target  # a pipe or a device is written to, never replaced
             return
         target.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=target.parent, prefix=".partial-") as folder:
+        with uninterrupted(), tempfile.TemporaryDirectory(dir=target.parent, prefix=".partial-") as folder:
             scratch = Path(folder) / target.name
             yield scratch
             if target.is_file():

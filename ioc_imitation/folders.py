@@ -10,6 +10,7 @@ from .formats import read_demonstration
 from .formats.samples import ROS2_FILES
 from .learning import Estimate
 from .learning.batch import learn_each
+from .outputs import COST, check_output
 from .systems import System
 
 BESIDE_RECORDINGS = {
@@ -55,7 +56,9 @@ def learn_folder(
     for each in folders:
         try:
             paths = _recordings(each)
-            tasks[each.name] = [read_demonstration(path, system, **reading or {}) for path in paths]
+            recordings = [read_demonstration(path, system, **reading or {}) for path in paths]
+            check_output(Path(out, f"{each.name}.json"), COST)
+            tasks[each.name] = recordings
         except InputError as error:
             outcomes[each.name] = error
     for name, outcome in learn_each(system, tasks, **options):

@@ -31,12 +31,15 @@ def folder(tmp_path_factory):
 
 
 def fails(capsys, status, message, *arguments, output):
-    output.write_text("precious")
+    """The command fails, and leaves its earlier output as it was."""
+    folder = next(Path(each).parent for each in map(str, arguments) if "private-folder" in each)
+    earlier = (folder / ("cost.json" if arguments[0] == "learn" else "take.csv")).read_text()
+    output.write_text(earlier)
     assert main([*map(str, arguments), "-o", str(output)]) == status
     captured = capsys.readouterr()
     assert message in captured.err
     assert captured.out == ""
-    assert output.read_text() == "precious"
+    assert output.read_text() == earlier
 
 
 def edited(folder, tmp_path, edit):
@@ -97,7 +100,7 @@ def test_a_bad_option_is_named(folder, tmp_path, capsys, options, message):
 def test_missing_files_and_unreachable_goals(folder, tmp_path, capsys):
     out = tmp_path / "out.csv"
     fails(capsys, 2, "gone.csv", "learn", folder / "arm.urdf", tmp_path / "gone.csv", output=out)
-    fails(capsys, 2, "gone.json", "imitate", tmp_path / "gone.json", output=out)
+    fails(capsys, 2, "gone.json", "imitate", folder / "gone.json", output=out)
     fails(capsys, 2, "outside its limits", "imitate", folder / "cost.json", "--goal=50,0", output=out)
     fails(
         capsys,

@@ -112,12 +112,13 @@ def test_a_moving_end_is_refused_with_options_that_mend_it(tmp_path, capsys):
         robot, [lambda x, u, t: u.T @ u], duration=1, start=[1, 0, 2, 0], goal=[0] * 4
     )
     moving.save(tmp_path / "cost.json")
-    output.write_text("earlier")
     command = ["imitate", str(tmp_path / "cost.json"), "-o", str(output)]
+    assert main([*command, "--start=0.5,0"]) == 0
+    earlier = output.read_text()
     assert main(command) == 2
     complaint = capsys.readouterr().err
     assert "shoulder moves at 2 rad/s" in complaint
-    assert output.read_text() == "earlier"
+    assert output.read_text() == earlier
     assert main(command + re.findall(r"--\w+=\S+", complaint)) == 0
     accepted_curve(yaml.safe_load(output.read_text()), robot.joints)
 

@@ -7,7 +7,9 @@ from pathlib import Path
 PACKAGE = Path(__file__).parents[1] / "ioc_imitation"
 LAYERS = [
     "errors",
-    "files motions parallel process",
+    "process",
+    "files motions parallel",
+    "outputs",
     "systems",
     "costs",
     "control",

@@ -23,7 +23,7 @@ from ioc_imitation.report.plots import Curve, plot, ticks
 from ioc_imitation.report.study import Study
 from ioc_imitation.report.words import shares
 from ioc_imitation.systems import BUILTIN_SYSTEMS
-from ioc_imitation.viewer import JointTube
+from ioc_imitation.viewer import JointTube, show
 
 GOAL, WEIGHTS = np.array([0.3, -0.6]), np.array([400.0, 100, 16, 25, 1, 2])
 STARTS = [[1.4, 0.2], [-0.5, 0.4], [0.9, -1.5]]
@@ -243,12 +243,13 @@ def test_bad_input_is_refused_and_loses_nothing(estimate, tmp_path, capsys):
     assert main(["explain", str(path), "-o", str(path)]) == 2
     with pytest.raises(InputError, match="web page"):
         explain(estimate.cost, tmp_path / "mimic.csv")
-    output.write_text("earlier")
+    show(estimate.cost.system, {"earlier": estimate.cost.demonstrations[0]}, output)
+    earlier = output.read_text()
     for evidence in {"method": 3}, {"method": {"bounds": [1]}}, {"demonstrations": [{"ends": [1]}] * 3}:
         path.write_text(json.dumps(document | {"evidence": evidence}))
         assert main(["explain", str(path), "-o", str(output)]) == 2
         assert "evidence is damaged" in capsys.readouterr().err
-    assert output.read_text() == "earlier"
+    assert output.read_text() == earlier
 
 
 @pytest.mark.parametrize(

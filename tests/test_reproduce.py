@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from itertools import product
 
 import matplotlib.image
 import pytest
@@ -9,7 +10,8 @@ import pytest
 from ioc_imitation import InputError, SolveError
 from ioc_imitation.cli import main
 from ioc_imitation.experiments import EXPERIMENTS, METHODS, runner, trials
-from ioc_imitation.experiments.reproduction import reproduce
+from ioc_imitation.experiments.reproduction import OUTPUTS, reproduce
+from ioc_imitation.outputs import check_output
 
 QUICK = {"small": True, "methods": ["hjb-sos"], "jobs": 1}
 
@@ -63,6 +65,8 @@ def test_the_small_reproduction(folder, tmp_path, monkeypatch, capsys):
     capsys.readouterr()
     assert main(["reproduce", "table1", "--small", "--out", str(tmp_path)]) == 0
     assert capsys.readouterr().out == (folder / "table1.md").read_text()
+    for name, (suffix, kind) in product(EXPERIMENTS, OUTPUTS.items()):  # each may be written again
+        check_output(folder / f"{name}.{suffix}", kind)
 
 
 def test_an_interrupted_run_resumes_with_the_same_numbers(tmp_path, monkeypatch, capsys):

@@ -182,9 +182,10 @@ def test_show_writes_a_page_named_by_the_files(recordings, tmp_path, paths, labe
 
 
 def test_show_leaves_files_alone_when_it_fails(recordings, tmp_path, capsys):
-    (tmp_path / "scene.html").write_text("old")
+    assert main(["show", "two-link", "a/run.csv", "-o", "scene.html"]) == 0
+    old = (tmp_path / "scene.html").read_text()
     assert main(["show", "two-link", "absent.csv", "-o", "scene.html"]) == 2
     assert "absent.csv" in capsys.readouterr().err
     assert main(["show", "two-link", "a/run.csv", "-o", "elbow.csv"]) == 2
-    assert (tmp_path / "scene.html").read_text() == "old"
+    assert (tmp_path / "scene.html").read_text() == old
     assert (tmp_path / "elbow.csv").read_text().startswith("time")

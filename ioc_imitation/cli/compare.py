@@ -2,9 +2,10 @@
 
 import argparse
 
+from ..outputs import PAGE, PLOT, check_output
 from .learn import add_learning_options, learning_options
 from .options import _names, add_recording_options, add_robot_options, load_system, read_recordings
-from .terminal import add_json_option, check_output, progress, report
+from .terminal import add_json_option, progress, report
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -47,7 +48,8 @@ def run(arguments: argparse.Namespace) -> None:
     from ..errors import SolveError
 
     check_picture(arguments.output)
-    check_output(arguments.output, [arguments.robot, arguments.expert, *arguments.recordings])
+    kind = PAGE if arguments.output.lower().endswith((".html", ".htm")) else PLOT
+    check_output(arguments.output, kind, [arguments.robot, arguments.expert, *arguments.recordings])
     system = load_system(arguments.robot, arguments)
     found = compare(
         system,

@@ -2,7 +2,8 @@
 
 import argparse
 
-from .terminal import check_output, progress
+from ..outputs import PAGE, check_output
+from .terminal import progress
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -14,6 +15,6 @@ def run(arguments: argparse.Namespace) -> None:
     from ..costs import Cost
     from ..report import explain
 
-    check_output(arguments.output, [arguments.cost])
+    check_output(arguments.output, PAGE, [arguments.cost])
     explain(Cost.load(arguments.cost), arguments.output, progress=progress)
     print(f"Wrote {arguments.output}.")

@@ -6,8 +6,9 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from ..errors import InputError
+from ..outputs import MOTION, PAGE, check_not_learned_from, check_output
 from .options import add_robot_options, load_system
-from .terminal import add_json_option, check_output, numbers, report
+from .terminal import add_json_option, numbers, report
 
 if TYPE_CHECKING:
     from ..costs import Cost
@@ -95,19 +96,22 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> None:
     from ..costs import Cost
     from ..files import replacing
-    from ..formats import write_motion
+    from ..formats.writing import write_motion, writer_for
     from ..planning import imitate
 
     output, scene = arguments.output, arguments.scene
-    for path in filter(None, [output, scene]):
-        check_output(path, [arguments.cost, arguments.robot, arguments.limits])
     if scene and (
         not scene.lower().endswith((".html", ".htm")) or os.path.abspath(scene) == os.path.abspath(output)
     ):
         raise InputError(
             f"The scene is a web page of its own, and {scene} is not named as one. Use scene.html."
         )
+    writer_for(output)
     cost = Cost.load(arguments.cost)
+    check_not_learned_from(output, arguments.cost, cost.evidence)
+    for path, kind in (output, MOTION), (scene, PAGE):
+        if path:
+            check_output(path, kind, [arguments.cost, arguments.robot, arguments.limits])
     mimic = imitate(
         cost,
         arguments.start,
@@ -121,8 +125,9 @@ def run(arguments: argparse.Namespace) -> None:
     if scene:
         from ..viewer.mimics import mimic_html
 
+        page = mimic_html(cost, mimic)
         with replacing(scene) as scratch:  # so that both files are written, or neither
-            scratch.write_text(mimic_html(cost, mimic), encoding="utf-8")
+            scratch.write_text(page, encoding="utf-8")
             write_motion(output, mimic.system, mimic)
     else:
         write_motion(output, mimic.system, mimic)

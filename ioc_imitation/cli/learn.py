@@ -3,8 +3,9 @@
 import argparse
 from typing import Any
 
+from ..outputs import COST, check_output
 from .options import add_recording_options, add_robot_options, load_system, read_recordings
-from .terminal import add_json_option, check_output, progress, report
+from .terminal import add_json_option, progress, report
 
 _SHARED = ("free_end", "align", "steps", "integrator", "jobs", "scheduler")
 _OF_METHODS = ("family", "features", "solver", "degree", "regularization", "time_dependent", "free_time")
@@ -84,7 +85,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> None:
     from ..learning import learn
 
-    check_output(arguments.output, [arguments.robot, *arguments.recordings])
+    check_output(arguments.output, COST, [arguments.robot, *arguments.recordings])
     options, system = learning_options(arguments), load_system(arguments.robot, arguments)
     estimate = learn(
         system, read_recordings(arguments.recordings, system, arguments), progress=progress, **options

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from ..errors import InputError
+from ..outputs import PAGE, check_output
 from .options import add_recording_options, add_robot_options, load_system, read_recordings
 
 
@@ -23,8 +24,10 @@ def run(arguments: argparse.Namespace) -> None:
 
     paths = list({os.path.realpath(path): path for path in arguments.trajectories}.values())
     output = arguments.output
-    if output is not None and Path(output).suffix.lower() not in (".html", ".htm", ""):
-        raise InputError(f"The scene is a web page, and {output} is not named as one. Use -o scene.html.")
+    if output is not None:
+        if Path(output).suffix.lower() not in (".html", ".htm", ""):
+            raise InputError(f"The scene is a web page, and {output} is not named as one. Use -o scene.html.")
+        check_output(output, PAGE, [arguments.robot, *paths])
     system = load_system(arguments.robot, arguments)
     motions = dict(zip(_labels(paths), read_recordings(paths, system, arguments), strict=True))
     show(system, motions, output, browser=not arguments.no_browser)

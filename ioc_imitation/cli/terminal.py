@@ -2,12 +2,8 @@
 
 import argparse
 import json
-import os
 import sys
-from collections.abc import Iterable
 from typing import Any
-
-from ..errors import InputError
 
 
 def progress(line: str) -> None:
@@ -20,15 +16,6 @@ def add_json_option(parser: argparse.ArgumentParser) -> None:
 
 def report(arguments: argparse.Namespace, data: dict[str, Any], text: str) -> None:
     print(json.dumps(data, indent=1, default=lambda array: array.tolist()) if arguments.json else text)
-
-
-def check_output(output: str, inputs: Iterable[str | None]) -> None:
-    """Refuse, before any work, an output that is a folder or would take the place of an input."""
-    if os.path.isdir(output):
-        raise InputError(f"The output {output} is a folder. Name a file.")
-    for path in inputs:
-        if path and os.path.exists(path) and os.path.exists(output) and os.path.samefile(path, output):
-            raise InputError(f"The output {output} is also an input, which would be lost. Name another file.")
 
 
 def numbers(text: str) -> list[float]:

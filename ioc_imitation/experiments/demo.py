@@ -12,6 +12,7 @@ from ..formats import write_motion
 from ..learning import Estimate, learn
 from ..learning.task import quiet
 from ..motions import Demonstration
+from ..outputs import COST, MOTION, PAGE, check_output
 from ..planning import Mimic, imitate
 from ..systems import BUILTIN_SYSTEMS, Robot
 from ..viewer import show
@@ -35,6 +36,13 @@ class DemoResult:
 def demo(out: PathLike = "demo", progress: Callable[[str], None] = quiet) -> DemoResult:
     """Learn and imitate the paper's expert. Write expert.csv, cost.json, mimic.csv and scene.html."""
     arm, folder = cast(Robot, BUILTIN_SYSTEMS["two-link"]()), Path(out)
+    for name, kind in {
+        "expert.csv": MOTION,
+        "cost.json": COST,
+        "mimic.csv": MOTION,
+        "scene.html": PAGE,
+    }.items():
+        check_output(folder / name, kind)
     expert = arm_expert(arm, steps=100)
     estimate = learn(arm, Demonstration.from_motion(expert, 2, "expert.csv"), steps=100, progress=progress)
     mimic = imitate(estimate.cost, steps=100)

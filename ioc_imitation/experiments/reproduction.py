@@ -3,16 +3,24 @@
 import json
 from collections.abc import Sequence
 from dataclasses import asdict
+from itertools import product
 from pathlib import Path
 
 from ..errors import InputError
 from ..files import PathLike, replacing, write_text
+from ..outputs import PLOT, Kind, check_output, signed
 from ..parallel import Workers
 from . import EXPERIMENTS, METHODS
 from .figures import DRAWINGS
 from .results import Result
 from .runner import Runner
 from .studies import SMALL, Design, Studies
+
+OUTPUTS = {
+    "json": Kind("a result", signed(rb'\A\{"seed": \d+, "small": ')),
+    "md": Kind("a table", signed(rb"\A.*\s+\|.*\| published baseline +\| published triangle ")),
+    "png": PLOT,
+}
 
 
 def reproduce(
@@ -43,11 +51,14 @@ def reproduce(
     if seed < 0:
         raise InputError(f"The seed is {seed}. Give a whole number from 0 up.")
     folder, results = Path(out), {}
+    names = EXPERIMENTS if name == "all" else [name]
+    for each, (suffix, kind) in product(names, OUTPUTS.items()):
+        check_output(folder / f"{each}.{suffix}", kind)
     runner = Runner(folder / "trials", Workers(jobs, scheduler), progress)
     studies = Studies(
         runner, SMALL if small else Design(), [each for each in METHODS if each in methods], seed
     )
-    for each in EXPERIMENTS if name == "all" else [name]:
+    for each in names:
         results[each] = result = getattr(studies, each)()
         write_text(
             folder / f"{each}.json", json.dumps({"seed": seed, "small": small} | asdict(result)) + "\n"

@@ -57,13 +57,17 @@ WRITERS: dict[str, Callable[[PathLike, System, Motion], None]] = {
 """By suffix. Each writes atomically."""
 
 
-def write_motion(path: PathLike, system: System, motion: Motion) -> None:
-    """Write a motion of `system` at full precision, in the format of the path's suffix."""
+def writer_for(path: PathLike) -> Callable[[PathLike, System, Motion], None]:
     suffix = Path(path).suffix.lower()
     if suffix not in WRITERS:
         raise InputError(
             f"Cannot write {path}: the format is unknown. End it in {', '.join(filter(None, WRITERS))}."
         )
+    return WRITERS[suffix]
+
+
+def write_motion(path: PathLike, system: System, motion: Motion) -> None:
+    """Write a motion of `system` at full precision, in the format of the path's suffix."""
     steps = len(motion.time) - 1
     shapes = (steps + 1, system.state_size), (steps, system.control_size)
     if (motion.states.shape, motion.controls.shape) != shapes:
@@ -71,4 +75,4 @@ def write_motion(path: PathLike, system: System, motion: Motion) -> None:
             f"The motion has states {motion.states.shape} and controls {motion.controls.shape}, but "
             f"{system.name} needs {shapes[0]} and {shapes[1]}. Give the system that it was solved for."
         )
-    WRITERS[suffix](path, system, motion)
+    writer_for(path)(path, system, motion)

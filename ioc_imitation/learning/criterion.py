@@ -5,7 +5,7 @@ A hypothesis is judged by how well it predicts each demonstration when that one 
 
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import Generic, TypeVar
+from typing import TypeVar
 
 import numpy as np
 
