@@ -13,8 +13,10 @@ from scipy.optimize import nnls
 
 from ioc_imitation import Cost, InputError, Limits, Robot, SolveError, imitate
 from ioc_imitation.control.dual import nonnegative
-from ioc_imitation.control.sequential import finished
-from ioc_imitation.planning import imitation
+from ioc_imitation.control.ipopt import interior_point
+from ioc_imitation.control.problem import Status
+from ioc_imitation.control.sqp import sqp
+from ioc_imitation.planning import planner
 from ioc_imitation.planning.detours import Detours
 from ioc_imitation.planning.pace import least_times
 
@@ -125,7 +127,7 @@ def test_a_free_duration_respects_a_low_speed_limit():
 
 
 def test_hopeless_tasks_are_refused_without_solving(ur5, monkeypatch):
-    monkeypatch.delattr(imitation, "solve_task")
+    monkeypatch.delattr(planner, "solve_task")
     with pytest.raises(SolveError, match=r"shoulder_lift_joint moves 0\.55 rad .* at least 2\.75 s"):
         imitate(ur5, limits=Limits(velocity=0.2))
     with pytest.raises(SolveError, match=r"from the via-point at 1\.9 s to the goal"):
@@ -174,10 +176,13 @@ def test_a_prediction_says_when_it_cannot_be_trusted():
         Detours.of(limited).via_cost(*via)
 
 
-def test_a_solve_that_stopped_short_is_finished(kinova):
-    best = imitate(kinova)
-    slower = imitate(kinova, limits=Limits(velocity=0.5))
-    stopped = replace(slower.solution, solved=np.array([False]))
-    found = finished(best.problem, stopped)
-    assert found.solved[0]
-    assert found.points[0, :, :12] == pytest.approx(best.states, abs=1e-3)
+def test_newtons_method_the_sqp_and_ipopt_agree_under_bounds_and_a_via_point(kinova):
+    free = imitate(kinova)
+    slower = imitate(kinova, limits=Limits(velocity=0.5)).solution
+    assert sqp(free.problem, slower.expansion, slower).points[0, :, :12] == pytest.approx(
+        free.states, abs=1e-3
+    )
+    passing = imitate(kinova, via=[(1.013, positions(free, 1.013) + 0.1)])
+    found = interior_point(passing.problem, free.solution.points)
+    assert found.statuses == (Status.SOLVED,)
+    assert found.points[0, :, :6] == pytest.approx(passing.states[:, :6], abs=1e-4)

@@ -64,6 +64,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--goal", type=numbers, metavar="X,...", help="likewise")
     add("--hand-goal", type=numbers, metavar="X,Y,Z", help="where the hand ends; roll,pitch,yaw may follow")
     add("--duration", type=_duration, metavar="S", help="seconds, which rescale the motion, or 'free'")
+    add(
+        "--unwrapped",
+        action="store_true",
+        help="angles of continuous joints count whole turns from the start",
+    )
+    add("--extrapolate", action="store_true", help="allow a motion far outside what the evidence supports")
     add("--robot", metavar="ROBOT", help="another body with the same joints")
     add("--steps", type=int, metavar="N", help="time steps (default: the cost's, or more if needed)")
 
@@ -118,6 +124,8 @@ def run(arguments: argparse.Namespace) -> None:
         arguments.goal,
         robot=_body(cost, arguments),
         limits=_limits(arguments),
+        extrapolate=arguments.extrapolate,
+        unwrapped=arguments.unwrapped,
         self_collision=not arguments.no_self_collision,
         allow_contact=arguments.allow_contact or (),
         **{name: value for name in _PASSED_ON if (value := getattr(arguments, name)) is not None},

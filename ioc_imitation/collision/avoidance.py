@@ -1,14 +1,14 @@
 """Keeping pairs of solids apart while a motion is optimised."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from ..control.between import tangents_at
-from ..control.conditions import Condition, Rows
-from ..control.problem import Problem, Solution
-from ..control.sequential import sequential
+from ..control.constraints import Constraint
+from ..control.dual import Rows
+from ..control.problem import Problem, Solution, Status
+from ..control.solve import solve
 from ..systems.taylor import Expansion
 from .pairs import Pairs
 from .sweeping import breaches, positions_at, travels
@@ -21,8 +21,10 @@ ROUNDS = 5
 
 
 @dataclass(frozen=True, eq=False)
-class Planes(Condition):
+class Planes(Constraint):
     """Distances linearised in the joints: normals . q(places) >= offsets, at times counted in steps."""
+
+    local = True
 
     places: np.ndarray
     normals: np.ndarray
@@ -35,13 +37,15 @@ class Planes(Condition):
         places, poses = np.unique(self.places, return_inverse=True)
         steps = np.minimum(places.astype(int), at.grid.steps - 1)
         tangents = tangents_at(at, steps, places - steps)[:, : self.normals.shape[1]]
-        return Rows.on_steps(at, steps[poses], self.values(at), np.vecmat(self.normals, tangents[poses]))
+        return Rows.on_steps(
+            at.points.size, steps[poses], self.values(at), np.vecmat(self.normals, tangents[poses])
+        )
 
 
-class Apart(Condition):
+class Apart(Constraint):
     """Distances of at least `targets` at closely spaced times, in order to keep `clearances` at all times."""
 
-    smooth = False
+    smooth, local = False, True
 
     def __init__(self, pairs: Pairs, clearances: np.ndarray, targets: np.ndarray) -> None:
         self.pairs, self.clearances, self.targets = pairs, clearances, targets
@@ -77,28 +81,26 @@ class Apart(Condition):
         change = np.abs(deviation[0] * at.scales)[:, : len(self._levers)]
         return min(1.0, 2 * self._near / max((change @ self._levers).max(), 1e-300))
 
-    def optimise(self, problem: Problem, others: Sequence[Condition], start: Expansion) -> Solution:
+    def optimise(self, problem: Problem, start: Expansion) -> Solution:
         """Return a clear optimum. Planes laid far from it would hold it back, so they are laid anew."""
-        best, settled = self._descend(problem, others, start)
+        best, settled = self._descend(problem, start)
         for _ in range(ROUNDS):
             if settled or not best.solved[0]:
                 break
-            found, settled = self._descend(problem, others, best.expansion)
+            found, settled = self._descend(problem, best.expansion)
             if not (found.solved[0] and found.values[0] < best.values[0]):
                 break
             best = found
         return best
 
-    def _descend(
-        self, problem: Problem, others: Sequence[Condition], start: Expansion
-    ) -> tuple[Solution, bool]:
+    def _descend(self, problem: Problem, start: Expansion) -> tuple[Solution, bool]:
         """Descend on the true distances; then converge on their planes, adding more until all is clear."""
-        found = sequential(problem, [*others, self], start, iterations=60)
+        found = solve(problem.under(self), start, iterations=60, fallback=False)
         if not found.solved[0] and self.violation(found.expansion) > self.targets.max():
             return found, False
         planes, laid = [self.planes(found.expansion)], found.points
         for _ in range(12):
-            found = sequential(problem, [*others, *planes], found.expansion, found)
+            found = solve(problem.under(*planes), found.expansion, found, fallback=False)
             if not found.solved[0]:
                 return found, False
             places = np.unique(breaches(self.pairs, found.expansion, self.clearances)[0])
@@ -111,4 +113,4 @@ class Apart(Condition):
             )
             nearby = np.clip(places[:, None] + np.linspace(-0.1, 0.1, 5), 0, problem.grid.steps)
             planes.append(self.planes(found.expansion, np.union1d(nearby, sampled[tight.any(1)])))
-        return replace(found, solved=np.array([False]), failure="no clear way was found"), False
+        return replace(found, statuses=(Status.BLOCKED,)), False

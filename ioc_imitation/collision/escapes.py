@@ -1,11 +1,11 @@
 """First guesses that go round an obstacle.
 
 Inside a solid the distance points to the nearest surface, which for a link that sweeps through it is
-backwards at first and forwards later. Descent cannot mend that, so a way round is looked for first: the
+backwards at first and forwards later. Descent cannot cure that, so a way round is looked for first: the
 joints are shifted by a random amount while they collide, with smooth ramps before and after.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -18,6 +18,9 @@ from .sweeping import positions_at
 
 CANDIDATES, FULL_CHECKS = 3000, 200
 
+Admissible = Callable[[np.ndarray], np.ndarray]
+"""Tells which joint positions, shape (..., n), a way round may use."""
+
 
 def _plateau(places: np.ndarray, corners: np.ndarray) -> np.ndarray:
     """Rise from 0 to 1 between the first two corners, shape (..., 4), and fall between the last two."""
@@ -28,7 +31,12 @@ def _plateau(places: np.ndarray, corners: np.ndarray) -> np.ndarray:
 
 
 def escape(
-    problem: Problem, apart: Apart, at: Expansion, held: Sequence[float], seed: int
+    problem: Problem,
+    apart: Apart,
+    at: Expansion,
+    held: Sequence[float],
+    seed: int,
+    admissible: Admissible | None,
 ) -> Expansion | None:
     """Return points near a motion that are clear, and unchanged at the `held` times, if any are found."""
     rng, places, nodes = np.random.default_rng(seed), apart.places(at), np.arange(at.grid.steps + 1.0)
@@ -46,7 +54,7 @@ def escape(
         corners, amounts = _candidates(
             problem, at, shift, rng, (ends[0], places[first], places[last], ends[1])
         )
-        found = _first_clear(apart, places, path, depths, (first, last), corners, amounts)
+        found = _first_clear(apart, places, path, depths, (first, last), corners, amounts, admissible)
         if found is None:
             return None
         path = path + _plateau(places, corners[found])[:, None] * amounts[found]
@@ -84,6 +92,7 @@ def _first_clear(
     stretch: tuple[int, int],
     corners: np.ndarray,
     amounts: np.ndarray,
+    admissible: Admissible | None,
 ) -> int | None:
     """Return the first candidate that clears a stretch of samples and spoils no other."""
     needed = np.flatnonzero((depths <= 0) | (np.arange(len(places)) <= stretch[1]))
@@ -95,7 +104,7 @@ def _first_clear(
             + _plateau(places[samples], corners[candidates])[..., None] * amounts[candidates, None]
         )
         gaps = apart.pairs.table(moved.reshape(-1, path.shape[1]), apart.clearances) - apart.clearances
-        return gaps.min(1).reshape(len(candidates), len(samples)) >= 0
+        return (gaps.min(1).reshape(moved.shape[:2]) >= 0) & (admissible(moved) if admissible else True)
 
     for batch in np.array_split(np.arange(len(amounts)), 30):
         for probe in dict.fromkeys(probes[::-1]):

@@ -6,7 +6,7 @@ other, it is at least (d_a + d_b - m) / 2 apart throughout. Intervals that this 
 
 import numpy as np
 
-from ..control.between import cubics, points_at
+from ..control.between import points_at
 from ..systems.taylor import Expansion
 from .pairs import Pairs
 
@@ -16,7 +16,7 @@ RESOLUTION = 2e-4
 
 def travels(at: Expansion) -> np.ndarray:
     """Return a bound on |dq / d share| within each step, shape (N, n), from the Bezier form of its cubic."""
-    rises = cubics(at)[:, 1:, : at.system.position_count]
+    rises = at.cubics[0, :, 1:, : at.system.position_count]
     return np.abs(np.array([[1, 0, 0], [1, 1, 0], [1, 2, 3]]) @ rises).max(1)
 
 

@@ -13,16 +13,17 @@ def locate(expansion: Expansion, times: np.ndarray) -> tuple[np.ndarray, np.ndar
 
 
 def cubics(expansion: Expansion) -> np.ndarray:
-    """Return C of the first motion, shape (N, 4, n_x): inside step k, x = sum_p C[k, p] share^p."""
-    grid, size = expansion.grid, expansion.system.state_size
-    rises = grid.step[0, 0] * (grid.tableau.dense @ expansion.stage_rates[0])
-    return np.concatenate([expansion.points[0, :-1, None, :size], rises], 1)
+    """Return those of the first motion, shape (N, 4, n_x)."""
+    return expansion.cubics[0]
 
 
 def points_at(expansion: Expansion, steps: np.ndarray, shares: np.ndarray) -> np.ndarray:
-    """Return z = (x, u) at shares of steps, shape (R, n_z)."""
-    states = np.vecmat(np.vander(shares, 4, increasing=True), cubics(expansion)[steps])
-    return np.hstack([states, expansion.points[0, steps, expansion.system.state_size :]])
+    """Return z = (x, u) at shares of steps, shape (R, n_z). The last node is step N, at share 0."""
+    points, inside = expansion.points[0, steps], shares != 0
+    if inside.any():
+        powers = np.vander(shares[inside], 4, increasing=True)
+        points[inside, : expansion.system.state_size] = np.vecmat(powers, expansion.cubics[0, steps[inside]])
+    return points
 
 
 def tangents_at(expansion: Expansion, steps: np.ndarray, shares: np.ndarray) -> np.ndarray:
@@ -32,5 +33,5 @@ def tangents_at(expansion: Expansion, steps: np.ndarray, shares: np.ndarray) -> 
     if shares.any():
         rises = expansion.state_tangents(expansion.grid.tableau.dense)[0]
         for power in range(3):
-            result[:, :size] += shares[:, None, None] ** (power + 1) * rises[steps, power]
+            result[:, :size] += shares[:, None, None] ** (power + 1) * rises[steps % len(rises), power]
     return result * scales[:, None]

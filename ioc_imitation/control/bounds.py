@@ -4,11 +4,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from .dual import Rows, row_multipliers
 from .riccati import Riccati
-
-MOST_CANDIDATES = 800
-"""The dual problem is dense in the bounds that might be active. With more of them than this it is not tried.
-"""
 
 SLACK = 1e-9
 
@@ -28,6 +25,10 @@ class BoundedStep:
     multipliers: np.ndarray
     sweep: Riccati
     settled: np.ndarray
+
+    def response(self, force: np.ndarray, defects: np.ndarray) -> np.ndarray:
+        """Return the step for another gradient and other defects, with the pinned entries held still."""
+        return self.sweep.minimisers(force[..., None], defects[..., None])[..., 0]
 
 
 def solve_bounded(
@@ -72,8 +73,14 @@ def solve_bounded(
         suspects = np.where(side != 0, side, suspects)
         # Switching all at once can cycle where bounds on states meet. The dual problem cannot.
         if attempt == 1 and (loose := pinning(fixed * 1.0, multipliers)).sweep.convex.all():
-            exact = _dual_multipliers(loose, bounds, suspects * ~fixed)
-            if exact is not None:
+            exact = found.multipliers * ~fixed
+            for one in np.flatnonzero(~found.settled)[:, None]:
+                own = loose.sweep if len(exact) == 1 else Riccati(jacobians[one], hessians[one], fixed[one])
+                pushes = _dual_multipliers(own, loose.step[one], (lower[one], upper[one]), suspects[one])
+                if pushes is None:
+                    break
+                exact[one] = pushes
+            else:
                 found = pinning(np.where(fixed, 1.0, np.sign(exact)), np.where(fixed, multipliers, exact))
                 excess = np.maximum(lower - found.step, found.step - upper).max((1, 2))
                 return replace(found, settled=found.sweep.convex & (excess < 1e-4))
@@ -86,45 +93,9 @@ def _beyond(step: np.ndarray, bounds: tuple[np.ndarray, np.ndarray]) -> np.ndarr
 
 
 def _dual_multipliers(
-    loose: BoundedStep, bounds: tuple[np.ndarray, np.ndarray], sides: np.ndarray
+    sweep: Riccati, free: np.ndarray, bounds: tuple[np.ndarray, np.ndarray], sides: np.ndarray
 ) -> np.ndarray | None:
-    """Return the bounds' multipliers, from the solution without them and a guess at which may be active.
-
-    With E picking those entries and M = E H^-1 E', the multipliers m >= 0 minimise m' M m / 2 - m . excess.
-    """
-    from scipy.linalg import cholesky, solve_triangular
-    from scipy.optimize import nnls
-
-    free, sides = ~loose.sweep.pinned, sides.copy()
-    for _ in range(10):
-        places = [np.nonzero(own) for own in sides]
-        width = max(len(nodes) for nodes, _ in places)
-        if width > MOST_CANDIDATES or width * sides.size > 3e7:
-            return None
-        pushes = np.zeros((*sides.shape, width))
-        for motion, place in enumerate(places):
-            pushes[motion, place[0], place[1], np.arange(len(place[0]))] = sides[motion][place]
-        responses = loose.sweep.minimisers(pushes)
-        step, multipliers = loose.step.copy(), np.zeros(sides.shape)
-        for motion, place in enumerate(places):
-            if count := len(place[0]):
-                sign, own = sides[motion][place], responses[motion, ..., :count]
-                excess = sign * (
-                    step[motion][place]
-                    - np.where(sign > 0, bounds[1][motion][place], bounds[0][motion][place])
-                )
-                matrix = -sign[:, None] * own[place]
-                try:
-                    root = cholesky(
-                        matrix + np.diag(1e-9 * matrix.diagonal() + 1 / loose.sweep.penalty[motion, 0])
-                    )
-                    sizes = nnls(root, solve_triangular(root, excess, trans="T"), maxiter=10 * count)[0]
-                except (np.linalg.LinAlgError, RuntimeError, ValueError):
-                    return None
-                step[motion] += own @ sizes
-                multipliers[motion][place] = sign * sizes
-        beyond = _beyond(step, bounds) * free * (multipliers == 0)
-        if ((beyond == 0) | (beyond == sides)).all():
-            return multipliers
-        sides = np.where(beyond != 0, beyond, sides)
-    return None
+    """Return the multipliers of one motion's bounds, given a guess at the `sides` that are active."""
+    rows = Rows.of_bounds(*bounds)
+    multipliers = row_multipliers(sweep, free, rows, -(rows.slopes @ sides.ravel()))
+    return None if multipliers is None else rows.force(multipliers, free.shape)

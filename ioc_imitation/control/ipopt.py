@@ -4,20 +4,20 @@ IPOPT is handed the same stage derivatives that Newton's method uses, so there i
 """
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, cast
 
 import casadi as ca
 import numpy as np
 
 from ..systems.taylor import Expansion
-from .problem import Problem, Solution, stationarity
+from .constraints import PathConstraint
+from .problem import Problem, Solution, Status, stationarity
 
 _FAILURES = {
-    "Infeasible_Problem_Detected": "no motion within the limits meets the constraints",
-    "Restoration_Failed": "no motion within the limits meets the constraints",
-    "Diverging_Iterates": "the cost falls without end",
-    "Maximum_Iterations_Exceeded": "the solver did not converge",
-    "Invalid_Number_Detected": "the dynamics or the cost are not finite there",
+    "Infeasible_Problem_Detected": Status.INFEASIBLE,
+    "Restoration_Failed": Status.INFEASIBLE,
+    "Diverging_Iterates": Status.UNBOUNDED,
+    "Invalid_Number_Detected": Status.NOT_FINITE,
 }
 
 
@@ -77,14 +77,15 @@ class _Transcription:
 
     def __init__(self, problem: Problem, guess: np.ndarray) -> None:
         self.problem, self.expansion = problem, problem.expand(guess)
+        self.constraints = cast(tuple[PathConstraint, ...], problem.constraints)
         self._at = (guess / problem.scales).ravel()
         size, steps = problem.system.state_size, problem.grid.steps
-        shapes = [(steps, size)] + [constraint.lower.shape for constraint in problem.constraints]
+        shapes = [(steps, size)] + [constraint.lower.shape for constraint in self.constraints]
         self._splits = np.cumsum([rows * columns for rows, columns in shapes])
         self._shapes, self.size, self.rows = shapes, guess.size, int(self._splits[-1])
         variables, rows = np.arange(guess.size).reshape(guess.shape[1:]), self.split(np.arange(self.rows))
         blocks = [(rows[0][0, ..., None], variables[:-1, None]), (rows[0][0], variables[1:, :size])]
-        for constraint, own in zip(problem.constraints, rows[1:], strict=True):
+        for constraint, own in zip(self.constraints, rows[1:], strict=True):
             blocks.append((own[0, ..., None], variables[constraint.nodes, None]))
         self.jacobian_pattern, self._jacobian_order = _pattern((self.rows, self.size), blocks)
         self._upper = np.triu_indices(guess.shape[-1])
@@ -108,36 +109,28 @@ class _Transcription:
 
     def values(self, flat: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         at = self.expand(flat)
-        rows = [at.defects] + [each.values(*each.arguments(at))[0] for each in self.problem.constraints]
+        rows = [at.defects] + [each.evaluate(at) for each in self.constraints]
         return self.problem.objective.value(at) / self.unit, np.concatenate(rows, axis=None)
 
     def gradient(self, flat: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         return self.values(flat)[0], self.problem.objective.gradient(self.expansion) / self.unit
 
-    def constraint_jacobians(self) -> list[np.ndarray]:
-        at = self.expansion
-        return [each.jacobian(*each.arguments(at))[0] * at.scales for each in self.problem.constraints]
-
     def jacobian(self, flat: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         rows, at = self.values(flat)[1], self.expansion
-        blocks = [at.jacobian, -np.ones(at.defects.shape), *self.constraint_jacobians()]
+        blocks = [at.jacobian, -np.ones(at.defects.shape), *(each.jacobian(at) for each in self.constraints)]
         return rows, np.concatenate(blocks, axis=None)[self._jacobian_order]
 
     def hessian(self, flat: np.ndarray, weight: np.ndarray, multipliers: np.ndarray) -> tuple[np.ndarray]:
         at, (costates, *others) = self.expand(flat), self.split(multipliers)
         share = max(weight[0], 1e-12) / self.unit  # IPOPT gives the objective no weight while it restores
         total = share * self.problem.objective.hessian(at, costates / share)
-        for each, own in zip(self.problem.constraints, others, strict=True):
-            np.add.at(
-                total[0],
-                each.nodes,
-                each.curvature(*each.arguments(at), own)[0][0] * np.outer(at.scales, at.scales),
-            )
+        for each, own in zip(self.constraints, others, strict=True):
+            each.add_hessian(at, own[0], total)
         return (total[0][:, self._upper[0], self._upper[1]].ravel()[self._hessian_order],)
 
 
 def interior_point(problem: Problem, guess: np.ndarray, *, iterations: int = 400) -> Solution:
-    """Solve a problem of one motion from points of shape (1, N + 1, n_z), and check the result."""
+    """Solve a problem of one motion and path constraints from points (1, N + 1, n_z), and check it."""
     flat, size = _Transcription(problem, guess), problem.system.state_size
     column, scalar, rows = (ca.Sparsity.dense(count, 1) for count in (flat.size, 1, flat.rows))
     callbacks = {
@@ -164,8 +157,8 @@ def interior_point(problem: Problem, guess: np.ndarray, *, iterations: int = 400
         x0=(guess / problem.scales).ravel(),
         lbx=(lower / problem.scales).ravel(),
         ubx=(upper / problem.scales).ravel(),
-        lbg=np.concatenate([zero, *(each.lower for each in problem.constraints)], axis=None),
-        ubg=np.concatenate([zero, *(each.upper for each in problem.constraints)], axis=None),
+        lbg=np.concatenate([zero, *(each.lower for each in flat.constraints)], axis=None),
+        ubg=np.concatenate([zero, *(each.upper for each in flat.constraints)], axis=None),
     )
     for callback in callbacks.values():
         if callback.raised:
@@ -179,13 +172,11 @@ def interior_point(problem: Problem, guess: np.ndarray, *, iterations: int = 400
     )  # the barrier leaves a trace on every bound
     with np.errstate(all="ignore"):
         pushes = multipliers.copy()
-        for each, own, jacobian in zip(problem.constraints, others, flat.constraint_jacobians(), strict=True):
-            np.add.at(pushes[0], each.nodes, np.vecmat(own, jacobian)[0])
+        for each, own in zip(flat.constraints, others, strict=True):
+            np.add.at(pushes[0], each.nodes, np.vecmat(own[0], each.jacobian(at)))
         optimality = stationarity(at, problem.objective.gradient(at), costates, pushes)
-        worst = max([np.abs(at.defects).max(), *(each.violation(at)[0] for each in problem.constraints)])
+        worst = max([np.abs(at.defects).max(), *(each.violation(at) for each in flat.constraints)])
         values = problem.objective.value(at)
-    solved = (optimality < 1e-5) & (worst < 1e-6) & solver.stats()["success"]
-    failure = (
-        "" if solved[0] else _FAILURES.get(solver.stats()["return_status"], "the solver did not converge")
-    )
-    return Solution(at, costates, multipliers, values, optimality, solved, failure=failure)
+    solved = optimality[0] < 1e-5 and worst < 1e-6 and solver.stats()["success"]
+    status = Status.SOLVED if solved else _FAILURES.get(solver.stats()["return_status"], Status.NOT_CONVERGED)
+    return Solution(at, costates, multipliers, values, optimality, (status,))

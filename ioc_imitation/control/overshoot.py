@@ -10,7 +10,6 @@ import numpy as np
 
 from ..systems import Robot
 from ..systems.taylor import Expansion
-from .between import cubics
 from .problem import Problem
 
 POSITION_TOLERANCE, SPEED_TOLERANCE = 1e-4, 1e-3
@@ -31,13 +30,13 @@ def drawn_in(problem: Problem, at: Expansion, limits: np.ndarray) -> Problem | N
     count = problem.system.position_count
     signs, limits = np.array([-1.0, 1.0])[:, None, None], limits[:, None, : 2 * count]
     # Both sides at once, each turned into an upper one: shape (2, steps or nodes, 2 n).
-    paths = np.vander(np.linspace(0, 1, 17), 4, increasing=True) @ cubics(at)[..., : 2 * count]
+    paths = np.vander(np.linspace(0, 1, 17), 4, increasing=True) @ at.cubics[0, ..., : 2 * count]
     peaks, nodes = (signs[..., None] * paths).max(2), signs * at.points[0, :, : 2 * count]
     tolerances = np.where(np.arange(2 * count) < count, POSITION_TOLERANCE, SPEED_TOLERANCE * np.abs(limits))
     excess = peaks - np.maximum(signs * limits, np.maximum(nodes[:, :-1], nodes[:, 1:]))
     if not (excess > tolerances).any():
         return None
-    # What is nearly too much is mended too, and by a little more, or each round would bring up new steps.
+    # What is nearly too much is corrected too, and by a little more, or each round would bring up new steps.
     excess = np.where(excess > tolerances / 4, 1.2 * excess, 0.0)
     excess = np.pad(excess, ((0, 0), (1, 1), (0, 0)))
     around = np.maximum(excess[:, :-1], excess[:, 1:])

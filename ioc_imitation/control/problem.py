@@ -3,20 +3,18 @@
 minimise J(z)    such that    x_(k+1) = F(x_k, u_k),    lower <= z <= upper,    constraints.
 """
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from enum import Enum
 from functools import cached_property
-from typing import Any, Protocol
+from typing import Protocol
 
-import casadi as ca
 import numpy as np
-from numpy.typing import ArrayLike
 
 from ..motions import Motion, resample
 from ..systems import System
-from ..systems.batched import Batched
 from ..systems.integrators import Grid
 from ..systems.taylor import Expansion
+from .constraints import Bounds, Constraint
 from .riccati import Riccati
 
 
@@ -40,61 +38,6 @@ class Objective(Protocol):
         """The same objective for some of the motions."""
 
 
-class Constraint:
-    """lower <= c(z_k, t_k) <= upper at some nodes k, for a column c of the system's symbols `z` and `t`.
-
-    The control of the last node is not a decision: constrain controls at earlier nodes only.
-    """
-
-    def __init__(
-        self,
-        name: str,
-        system: System,
-        column: ca.SX,
-        lower: ArrayLike,
-        upper: ArrayLike,
-        nodes: Sequence[int],
-    ) -> None:
-        self.name, self.nodes = name, np.array(nodes, int)
-        self._inputs, self._column = [system.z, system.t], column
-        shape = (len(self.nodes), column.numel())
-        self.lower, self.upper = (np.broadcast_to(np.asarray(each, float), shape) for each in (lower, upper))
-
-    def __getstate__(self) -> dict[str, Any]:
-        """CasADi pickles functions, but not symbols."""
-        own = {name: value for name, value in self.__dict__.items() if name not in ("_inputs", "_column")}
-        return own | {"function": ca.Function("constraint", self._inputs, [self._column])}
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        function = state.pop("function")
-        self.__dict__.update(state, _inputs=function.sx_in())
-        self._column = function(*self._inputs)
-
-    @cached_property
-    def values(self) -> Batched:
-        """c, as a function of (z, t)."""
-        return Batched(self._inputs, [self._column])
-
-    @cached_property
-    def jacobian(self) -> Batched:
-        return Batched(self._inputs, [ca.jacobian(self._column, self._inputs[0])], [0])
-
-    @cached_property
-    def curvature(self) -> Batched:
-        """The Hessian of multipliers . c, as a function of (z, t, multipliers)."""
-        multipliers = ca.SX.sym("multipliers", self._column.numel())
-        hessian = ca.hessian(ca.dot(multipliers, self._column), self._inputs[0])[0]
-        return Batched([*self._inputs, multipliers], [hessian], [0])
-
-    def arguments(self, expansion: Expansion) -> tuple[np.ndarray, np.ndarray]:
-        return expansion.points[:, self.nodes], expansion.grid.times[:, self.nodes, None]
-
-    def violation(self, expansion: Expansion) -> np.ndarray:
-        """Return the worst violation in each motion, in the constraint's own units."""
-        values = self.values(*self.arguments(expansion))[0]
-        return np.maximum(self.lower - values, values - self.upper).max((1, 2), initial=0.0)
-
-
 @dataclass(frozen=True, eq=False)
 class Problem:
     """D problems on one system.
@@ -102,6 +45,7 @@ class Problem:
     Attributes:
         scales: a typical spread of each coordinate of z; tolerances are relative to it.
         lower, upper: shape (D, N + 1, n_z). Equal bounds pin an entry, as at the start.
+        constraints: only a problem of one motion may have any.
     """
 
     system: System
@@ -160,15 +104,32 @@ class Problem:
     def is_linear_quadratic(self) -> bool:
         return self.system.is_linear and self.objective.is_quadratic
 
-    def solved_by(self, found: "Solution") -> np.ndarray:
-        """Tell for each motion whether an optimum within the bounds alone also meets the constraints."""
-        return np.all(
-            [found.solved, *(each.violation(found.expansion) < 1e-9 for each in self.constraints)], 0
-        )
+    def under(self, *constraints: Constraint) -> "Problem":
+        """Return the same problem with more constraints."""
+        return replace(self, constraints=(*self.constraints, *constraints))
+
+    @cached_property
+    def bounds(self) -> Bounds:
+        return Bounds(self.lower, self.upper, self.scales)
+
+    def violation(self, at: Expansion) -> float:
+        """Return the worst violation by one motion of a constraint, or of a bound that does not pin."""
+        return max(each.violation(at) for each in (self.bounds, *self.constraints))
 
     def room(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return the bounds on a scaled step from `points`."""
         return (self.lower - points) / self.scales, (self.upper - points) / self.scales
+
+
+class Status(Enum):
+    """Why a solver stopped, in the words of a message."""
+
+    SOLVED = "it is solved"
+    INFEASIBLE = "no motion within the limits meets the constraints"
+    BLOCKED = "no clear way was found"
+    UNBOUNDED = "the cost falls without end"
+    NOT_CONVERGED = "the solver did not converge"
+    NOT_FINITE = "the dynamics or the cost are not finite there"
 
 
 @dataclass(frozen=True, eq=False)
@@ -187,9 +148,17 @@ class Solution:
     multipliers: np.ndarray
     values: np.ndarray
     optimality: np.ndarray
-    solved: np.ndarray
+    statuses: tuple[Status, ...]
     sweep: Riccati | None = None
-    failure: str = ""
+
+    @property
+    def solved(self) -> np.ndarray:
+        return np.array([each is Status.SOLVED for each in self.statuses])
+
+    @property
+    def failure(self) -> str:
+        """Why the first motion that is not solved is not; empty if all are."""
+        return next((each.value for each in self.statuses if each is not Status.SOLVED), "")
 
     @property
     def points(self) -> np.ndarray:

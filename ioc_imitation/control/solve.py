@@ -1,15 +1,16 @@
-"""Solving a `Problem`: Newton's method first, IPOPT where that is not enough."""
-
-from dataclasses import replace
+"""Solving a `Problem`: Newton's method under bounds alone, the SQP under constraints, IPOPT if they fail."""
 
 import numpy as np
 
 from ..systems import System
 from ..systems.integrators import Grid
 from ..systems.taylor import Expansion
+from .constraints import PathConstraint
+from .dual import FEASIBLE
 from .ipopt import interior_point
 from .newton import newton
-from .problem import Problem, Solution
+from .problem import Problem, Solution, Status
+from .sqp import sqp
 
 
 def solve(
@@ -19,41 +20,52 @@ def solve(
     *,
     tolerance: float = 1e-7,
     iterations: int = 80,
+    fallback: bool = True,
 ) -> Solution:
-    """Find a local optimum of each motion from a guess (D, N + 1, n_z). Check the result's `solved`."""
-    quick = newton(problem, guess, near, tolerance=tolerance, iterations=iterations)
-    solved = problem.solved_by(quick)
-    if solved.all():
-        return quick
-    start = guess.points if isinstance(guess, Expansion) else guess
-    fields = {
-        name: getattr(quick, name).copy()
-        for name in ("points", "costates", "multipliers", "values", "optimality")
-    }
-    failure = ""
-    for motion in np.flatnonzero(~solved).tolist():
-        single = problem[[motion]]
-        found = interior_point(
-            single, (quick.points if quick.solved[motion] else start)[[motion]], iterations=5 * iterations
-        )
-        if found.solved[0] and not problem.constraints:
-            polished = newton(single, found.expansion, found, iterations=5)
-            found = polished if polished.solved[0] else found
-        if len(solved) == 1:
-            return found
-        solved[motion], failure = found.solved[0], failure or found.failure
-        for name, values in fields.items():
-            values[motion] = getattr(found, name)[0]
-        if failure:
-            break
-    return replace(
-        quick,
-        expansion=problem.expand(fields.pop("points")),
-        solved=solved,
-        sweep=None,
-        failure=failure,
-        **fields,
+    """Find a local optimum of each motion from a guess (D, N + 1, n_z). Check the result's `solved`.
+
+    Args:
+        near: the solution of a similar problem, whose multipliers help.
+        fallback: whether to go on to IPOPT, which is slow, and may leave the basin of the guess.
+    """
+    start = guess if isinstance(guess, Expansion) else problem.expand(guess)
+    # Constraints that the guess does not touch may not bind at all, and Newton's method is far quicker.
+    untouched = (
+        not each.local and (each.values(start) > 10 * FEASIBLE).all() for each in problem.constraints
     )
+    if (near is None and fallback) or all(untouched):
+        found = newton(problem, start, near, tolerance=tolerance, iterations=iterations)
+        if found.solved.all():
+            if all(each.violation(found.expansion) < 1e-9 for each in problem.constraints):
+                return found
+            start, near = found.expansion, found
+    if problem.constraints:
+        found = sqp(problem, start, near, iterations)
+        fallback &= all(isinstance(each, PathConstraint) for each in problem.constraints)
+    if found.solved.all() or not fallback:
+        return found
+    if len(found.statuses) == 1:
+        return _from_afar(problem, start.points, 5 * iterations)
+    names, statuses = ("points", "costates", "multipliers", "values", "optimality"), list(found.statuses)
+    fields = {name: getattr(found, name).copy() for name in names}
+    for motion in np.flatnonzero(~found.solved).tolist():
+        single = _from_afar(problem[[motion]], start.points[[motion]], 5 * iterations)
+        statuses[motion] = single.statuses[0]
+        for name, values in fields.items():
+            values[motion] = getattr(single, name)[0]
+        if statuses[motion] is not Status.SOLVED:
+            break
+    return Solution(problem.expand(fields.pop("points")), statuses=tuple(statuses), **fields)
+
+
+def _from_afar(problem: Problem, points: np.ndarray, iterations: int) -> Solution:
+    """Solve one motion by IPOPT, and polish its result, or finish one that got as far as a real motion."""
+    found = polished = interior_point(problem, points, iterations=iterations)
+    if found.solved[0] and not problem.constraints:
+        polished = newton(problem, found.expansion, found, iterations=5)
+    elif not found.solved[0] and np.abs(found.expansion.defects).max() < FEASIBLE:
+        polished = sqp(problem, found.expansion, found, iterations=15)
+    return polished if polished.solved[0] else found
 
 
 def fit_controls(system: System, states: np.ndarray, rates: np.ndarray, times: np.ndarray) -> np.ndarray:

@@ -6,60 +6,29 @@ that is narrow where the expert cares. Ends and active limits stay as they are.
 """
 
 import warnings
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, cast
 
 import casadi as ca
 import numpy as np
-import pinocchio as pin
 from numpy.typing import ArrayLike
 
 from ..collision.solids import finite
 from ..control.between import locate, points_at, tangents_at
-from ..control.conditions import Condition, Timed, Within
 from ..control.newton import second_order
 from ..control.problem import Problem, Solution, stationarity
 from ..control.riccati import Riccati
 from ..errors import InputError, SolveError
 from ..systems import Robot, System
 from ..systems.batched import Batched
-
-if TYPE_CHECKING:
-    from .imitation import Mimic
+from .mimic import Mimic
+from .waypoints import hand_miss_function, hand_position
 
 GRAZE = 2e-3
 """A detour may pass a limit by this share of a coordinate's spread, or of the limit, and still be trusted."""
 
 CURVED = 0.05
 """Nor is it trusted if the terms beyond second order change its cost by more than this share."""
-
-
-def hand_position(system: System) -> ca.SX:
-    """Return the origin of the hand's frame in the world, as an expression of the system's state."""
-    if not isinstance(system, Robot):
-        raise InputError(f"{system.name} has no hand. Give its own coordinates instead.")
-    return system.frame_placement(system.x[: system.position_count], system.hand)[1]
-
-
-def hand_miss(system: System, target: np.ndarray) -> ca.SX:
-    """Return a column that is zero where the hand is at x, y, z, and perhaps roll, pitch and yaw."""
-    gap = hand_position(system) - target[:3]
-    if len(target) == 3:
-        return gap
-    robot = cast(Robot, system)
-    rotation = robot.frame_placement(robot.x[: robot.position_count], robot.hand)[0]
-    # Three numbers for three freedoms, 2 sin(angle / 2) axis: more would contradict each other to first
-    # order. Unlike sin(angle) axis, it does not vanish again at half a turn.
-    turn = rotation @ pin.rpy.rpyToMatrix(target[3:]).T
-    return ca.vertcat(gap, 2 * ca.inv_skew(turn) / ca.sqrt(ca.fmax(1 + ca.trace(turn), 1e-12)))
-
-
-def hand_miss_function(system: System, target: np.ndarray) -> Batched:
-    """Return `hand_miss` and its Jacobian as a function of the positions."""
-    miss, positions = hand_miss(system, target), system.x[: system.position_count]
-    return Batched([positions], [miss, ca.jacobian(miss, positions)], [1])
 
 
 @dataclass(frozen=True)
@@ -96,7 +65,7 @@ class Detours:
     constrained: bool = False
 
     @classmethod
-    def of(cls, mimic: "Mimic") -> "Detours":
+    def of(cls, mimic: Mimic) -> "Detours":
         at, solution = mimic.solution.expansion, mimic.solution
         gradient = mimic.problem.objective.gradient(at)
         # The bounds' multipliers alone leave the motion stationary unless something else pushes on it.
@@ -136,14 +105,8 @@ class Detours:
         """Predict the same for the hand's passing x, y, z in the world, and perhaps roll, pitch and yaw."""
         return _with_warning(self.predict(time, position, hand=True))
 
-    def predict(
-        self, time: float, target: ArrayLike, *, hand: bool = False, others: Sequence[Condition] = ()
-    ) -> Prediction:
-        """Predict the cost of a via-point, and check the detour that this assumes.
-
-        Args:
-            others: conditions that the detour is to keep, beside the problem's own.
-        """
+    def predict(self, time: float, target: ArrayLike, *, hand: bool = False) -> Prediction:
+        """Predict the cost of a via-point, and check the detour that this assumes."""
         system, at, point = self.problem.system, self.solution.expansion, self._point(time)
         target = (
             finite(target, 6 if np.size(target) > 3 else 3, "hand's target") if hand else np.ravel(target)
@@ -160,21 +123,22 @@ class Detours:
         gap = _cheapest_gap(system, point[:size], compliance, target) if hand else target - point[:size]
         if gap is None:
             return Prediction(np.inf, "no pose near the motion puts the hand there")
+        if isinstance(system, Robot):
+            gap[: system.position_count] -= system.whole_turns(gap[: system.position_count])
         force = np.linalg.lstsq(compliance, gap, rcond=1e-12)[0]
         if not np.allclose(compliance @ force, gap, atol=1e-6):
             return Prediction(np.inf, "the motion is held there by an end or a limit")
         cost = float(gap @ force / 2)
         detour = _Detour(responses @ force, costates[:, 1:] @ force, force, steps, shares)
-        return Prediction(cost, self._doubt(cost, detour, others))
+        return Prediction(cost, self._doubt(cost, detour))
 
-    def _doubt(self, cost: float, detour: _Detour, others: Sequence[Condition]) -> str:
+    def _doubt(self, cost: float, detour: _Detour) -> str:
         """Try the model's own detour on the true dynamics and cost, which takes no solve."""
         problem, solution, at = self.problem, self.solution, self.solution.expansion
         if self.constrained:
             return "the motion has other constraints, of which the tube knows nothing"
         trial = problem.expand(at.points + detour.step * at.scales)
-        conditions = [Within(problem), *map(Timed, problem.constraints), *others]
-        if any(each.violation(trial) > GRAZE for each in conditions):
+        if problem.violation(trial) > GRAZE:
             return "the detour runs into a limit"
         held, before = self._sweep.pinned & (problem.lower != problem.upper), solution.multipliers
         pushes = before + self._sweep.penalty * detour.step
@@ -235,13 +199,13 @@ def _cheapest_gap(
     function, identity = hand_miss_function(system, target), np.eye(len(positions))
     variances, axes = np.linalg.eigh(compliance)
     root, sizes = axes * np.sqrt(np.maximum(variances, 0) / np.abs(variances).max()), 0 * positions
-    for pull in (0.3, 0.03, 3e-3, 1e-4):
+    for weight in (0.3, 0.03, 3e-3, 1e-4):
         sizes = least_squares(
-            lambda y, pull: np.append(function(positions + root @ y)[0], pull * y),
+            lambda y, weight: np.append(function(positions + root @ y)[0], weight * y),
             sizes,
-            lambda y, pull: np.vstack([function(positions + root @ y)[1] @ root, pull * identity]),
+            lambda y, weight: np.vstack([function(positions + root @ y)[1] @ root, weight * identity]),
             method="lm",
-            args=(pull,),
+            args=(weight,),
             max_nfev=60,
         ).x
     return root @ sizes if np.abs(function(positions + root @ sizes)[0]).max() < 2e-4 else None

@@ -10,11 +10,11 @@ from typing import cast
 
 import numpy as np
 
-from ..control.conditions import FEASIBLE
-from ..control.ipopt import interior_point
-from ..control.newton import newton
+from ..control.constraints import PathConstraint
+from ..control.dual import FEASIBLE
 from ..control.overshoot import drawn_in, state_limits
-from ..control.problem import Constraint, Problem, Solution
+from ..control.problem import Problem, Solution, Status
+from ..control.solve import solve
 from ..control.tracking import Samples, Tracking
 from ..errors import SolveError
 from ..motions import Demonstration
@@ -43,7 +43,7 @@ def torque_driven(system: System) -> Robot | None:
     return cast(Robot, system).driven_by("effort") if stands_in else None
 
 
-def effort_limits(system: System, grid: Grid) -> list[Constraint]:
+def effort_limits(system: System, grid: Grid) -> list[PathConstraint]:
     """Return the torque limits of a chain of integrators; other systems have theirs as bounds."""
     robot = torque_driven(system)
     if robot is None or np.isinf(robot.effort_limits).all():
@@ -52,7 +52,7 @@ def effort_limits(system: System, grid: Grid) -> list[Constraint]:
         *(system.z[n * len(robot.joints) : (n + 1) * len(robot.joints)] for n in range(3))
     )
     limits = RESERVE * robot.effort_limits
-    return [Constraint("the torque limits", system, efforts, -limits, limits, range(grid.steps))]
+    return [PathConstraint("the torque limits", system, efforts, -limits, limits, range(grid.steps))]
 
 
 def with_reserve(problem: Problem) -> Problem:
@@ -119,12 +119,12 @@ def _track(problem: Problem, start: Expansion) -> Solution:
     They need only follow closely, which the caller checks, and need not follow best: on a fine grid, rounding
     keeps the last digits of that optimum from settling.
     """
-    found = newton(problem, start, tolerance=FOLLOWING_TOLERANCE, iterations=12)
+    found = solve(problem, start, tolerance=FOLLOWING_TOLERANCE, iterations=12, fallback=False)
     below, above = problem.room(found.points)
     gap = np.max([np.abs(found.expansion.defects).max(), below.max(), -above.min()])
     if found.solved[0] or gap < FEASIBLE:
-        return replace(found, solved=np.array([True]))
-    return interior_point(problem, start.points)
+        return replace(found, statuses=(Status.SOLVED,))
+    return solve(problem, start, tolerance=FOLLOWING_TOLERANCE)
 
 
 def _following(

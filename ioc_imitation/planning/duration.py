@@ -7,24 +7,20 @@ durations stationary; a cost that was written down is taken as it is.
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from ..costs import Cost, Features
 from ..errors import SolveError
-
-if TYPE_CHECKING:
-    from .imitation import Mimic
-
-Planner = Callable[[np.ndarray, Any, float, int | None], "Mimic"]
-"""Of (start, end, duration, steps); without steps it takes as many as it needs."""
+from .mimic import Mimic
+from .planner import plan
+from .request import Demands, Request
 
 RANGE = 8.0
 """The search spans this factor either way from the cost's duration."""
 
 
-def _spending(cost: Cost) -> Callable[["Mimic"], float]:
+def _spending(cost: Cost) -> Callable[[Mimic], float]:
     """Return J(T).
 
     A cost that keeps a motion's shape at any speed is indifferent to T. Of such a cost only the terms on
@@ -40,15 +36,21 @@ def _spending(cost: Cost) -> Callable[["Mimic"], float]:
     )
 
 
-def best_duration(cost: Cost, start: np.ndarray, end: Any, plan: Planner) -> float:
-    """Return the nearest locally cheapest duration of the task that `plan` solves."""
+def best_duration(cost: Cost, request: Request) -> float:
+    """Return the nearest locally cheapest duration of a request."""
     from scipy.optimize import minimize_scalar
+
+    def attempt(task: Request, duration: float, steps: int | None = None) -> Mimic:
+        task = replace(task, duration=duration, steps=steps or task.steps, extrapolate=True)
+        return plan(cost, task, torques=False)
 
     spent, slopes = _spending(cost), []
     for motion in cost.demonstrations[:5]:
-        task = (motion.states[0], None if cost.goal is None else motion.states[-1])
-        shorter = plan(*task, 0.999 * motion.duration, None)
-        longer = plan(*task, 1.001 * motion.duration, len(shorter.controls))
+        # The demonstrations, which set the price of time, had none of the demands.
+        end = None if cost.goal is None else motion.states[-1]
+        shown = replace(request, start=motion.states[0], end=end, demands=Demands())
+        shorter = attempt(shown, 0.999 * motion.duration)
+        longer = attempt(shown, 1.001 * motion.duration, len(shorter.controls))
         slopes.append((spent(longer) - spent(shorter)) / (0.002 * motion.duration))
     price = -float(np.mean(slopes or [0.0]))
 
@@ -56,7 +58,7 @@ def best_duration(cost: Cost, start: np.ndarray, end: Any, plan: Planner) -> flo
 
     def total(duration: float, steps: int | None = None) -> float:
         try:
-            mimic = plan(start, end, duration, steps)
+            mimic = attempt(request, duration, steps)
         except SolveError:
             return np.inf
         needed[duration] = len(mimic.controls)

@@ -6,15 +6,10 @@ from typing import Any
 import numpy as np
 
 from ..costs import Cost
-from ..errors import SolveError
 from ..motions import Motion
 
 USUAL = 0.05
 """The share of a state's spread, or of the duration, that may lie past the demonstrated range."""
-
-
-class TooCoarse(SolveError):
-    """A motion failed a check that it would pass with shorter steps."""
 
 
 @dataclass(frozen=True)
@@ -46,7 +41,7 @@ class Check:
 
 @dataclass(frozen=True)
 class Excess:
-    """The `signal` in which the "start", "goal" or "duration" lies farthest beyond the demonstrated range."""
+    """The `signal` in which the "start", "goal", "duration" or "motion" is farthest from those shown."""
 
     what: str
     signal: str
@@ -70,6 +65,7 @@ class Findings:
     obstacles: Check | None = None
     extrapolation: tuple[Excess, ...] = ()
     steered: bool = False
+    notes: tuple[str, ...] = ()
 
     def to_dict(self) -> dict[str, Any]:
         return asdict(self)
@@ -77,7 +73,7 @@ class Findings:
     def lines(self) -> list[str]:
         checks = {"Self-collision": self.self_collision, "Obstacles": self.obstacles}
         lines = [f"{name}: {check.verdict}; {check.detail}." for name, check in checks.items() if check]
-        lines += map(str, self.extrapolation)
+        lines += [*self.notes, *map(str, self.extrapolation)]
         lines += ["What each constraint adds to the cost:"] * bool(self.prices)
         for price in self.prices:
             doubt = f", but {price.doubt}" * bool(price.doubt)

@@ -7,16 +7,16 @@ from typing import cast
 import casadi as ca
 import numpy as np
 
-from ..control.conditions import Condition, Rows, Timed
+from ..control.constraints import Constraint, PathConstraint
+from ..control.dual import Rows
 from ..control.overshoot import drawn_in, state_limits
-from ..control.problem import Constraint, Problem, Solution
-from ..control.sequential import sequential
+from ..control.problem import Problem, Solution
+from ..control.solve import solve
 from ..control.tracking import Tracking
 from ..errors import InputError
 from ..systems import Robot
 from ..systems.taylor import Expansion
 from .drives import RESERVE, torque_driven
-from .findings import TooCoarse
 
 Magnitudes = Mapping[str, float] | float
 RATES = ("velocity", "acceleration", "jerk", "effort")
@@ -102,42 +102,39 @@ class JointBounds:
         tracking, count = cast(Tracking, problem.objective), len(self.joints)
         if self.on_jerk:
             # Held torques cannot match both positions and velocities, and matching positions at every step
-            # makes the velocities ring. These weights leave positions to be mended over a few steps.
+            # makes the velocities ring. These weights leave positions to be corrected over a few steps.
             precisions, scales = tracking.precisions.copy(), problem.scales
             lag = 3 * problem.grid.step * scales[count : 2 * count] / scales[:count]
             precisions[:, count : 2 * count] = precisions[:, :count] * lag**2
             tracking = replace(tracking, precisions=precisions)
         return self.tighten(replace(problem, objective=tracking))
 
-    def smoothed(self, problem: Problem, solution: Solution) -> Solution:
-        """Mend torques that follow a chain of integrators but pass a limit of acceleration or jerk."""
-        conditions = [self.differences(problem, kind) for kind in ("acceleration", "jerk")]
-        if all(each.violation(solution.expansion) < 1e-3 for each in conditions):
+    def smoothed(self, problem: Problem, solution: Solution) -> Solution | None:
+        """Bring torques that follow a chain of integrators within the limits of acceleration and jerk."""
+        limited = problem.under(*(self.differences(problem, kind) for kind in ("acceleration", "jerk")))
+        if limited.violation(solution.expansion) < 1e-3:
             return solution
-        found = sequential(problem, conditions, solution.expansion, solution, iterations=15)
-        if not found.solved[0]:
-            raise TooCoarse("the held torques take the acceleration or the jerk past its limits")
-        if drawn_in(problem, found.expansion, state_limits(problem)):
-            raise TooCoarse("the held torques pass a limit of position or speed between two steps")
-        return found
+        found = solve(limited, solution.expansion, solution, iterations=15)
+        within = found.solved[0] and not drawn_in(problem, found.expansion, state_limits(problem))
+        return found if within else None
 
-    def conditions(self, problem: Problem) -> list[Condition]:
+    def constraints(self, problem: Problem) -> list[Constraint]:
         """Bound what is not a coordinate: accelerations and torques at both ends of each step, and jerks."""
         system = problem.system
         others = [name for name in self.bounds if name not in system.names]
         names = [name for name in others if not name.endswith(".jerk")]
-        conditions: list[Condition] = [self._at_both_ends(problem, names)] if names else []
+        constraints: list[Constraint] = [self._at_both_ends(problem, names)] if names else []
         if len(names) < len(others):
-            conditions.append(self.differences(problem, "jerk", RESERVE if torque_driven(system) else 1.0))
-        return conditions
+            constraints.append(self.differences(problem, "jerk", RESERVE if torque_driven(system) else 1.0))
+        return constraints
 
-    def _at_both_ends(self, problem: Problem, names: list[str]) -> Timed:
+    def _at_both_ends(self, problem: Problem, names: list[str]) -> Constraint:
         system, steps = problem.system, problem.grid.steps
         limits = [self.bounds[name][1] * (RESERVE if name.endswith(".effort") else 1) for name in names]
         shares = [0.0] if problem.grid.integrator == "euler" else [0.0, 1.0]
         column = ca.vertcat(*map(system.signal, names)) / np.array(limits)
-        constraint = Constraint("the limits", system, column, -1, 1, [*range(steps)] * len(shares))
-        return Timed(constraint, np.repeat(shares, steps))
+        nodes = [*range(steps)] * len(shares)
+        return PathConstraint("the limits", system, column, -1, 1, nodes, np.repeat(shares, steps))
 
     def swings(self, problem: Problem, at: Expansion) -> float:
         """Return by what share of its limit an acceleration passes it inside a step, under held torques."""
@@ -155,7 +152,7 @@ class JointBounds:
         return Differences(problem, RATES.index(kind), share * self.sizes(kind))
 
 
-class Differences(Condition):
+class Differences(Constraint):
     """|Differences of one order of the joints' velocities| <= limits h^order.
 
     A motion that is pinned to start or end at rest is taken to be at rest a step further out too.

@@ -9,9 +9,8 @@ from ..errors import SolveError
 from ..systems import Robot, System
 from ..systems.integrators import Grid
 from .drives import SPEED_RESERVE, torque_driven
-from .findings import TooCoarse
 from .limits import JointBounds
-from .specification import Demands
+from .request import Request
 
 
 def least_times(distance: np.ndarray, speed: np.ndarray, acceleration: np.ndarray, rests: int) -> np.ndarray:
@@ -24,19 +23,18 @@ def least_times(distance: np.ndarray, speed: np.ndarray, acceleration: np.ndarra
     return distance / peak + rests * np.nan_to_num(peak, posinf=0.0) / (2 * acceleration)
 
 
-def _legs(
-    system: System, demands: Demands, start: np.ndarray, end: object, duration: float, ramp: float
-) -> Iterator[tuple[float, float, str]]:
+def _legs(system: System, request: Request, ramp: float) -> Iterator[tuple[float, float, str]]:
     """Yield, from each pose that is fixed to the next, the time that there is, the least, and its reason."""
     if not isinstance(system, Robot):
         return
+    demands, end = request.demands, request.end
     count, limits = system.position_count, demands.limits or JointBounds(system.joints, {})
     speed = np.minimum(limits.sizes("velocity"), system.upper[count : 2 * count])
     speed *= SPEED_RESERVE if torque_driven(system) else 1.0
     acceleration = np.minimum(limits.sizes("acceleration"), speed / ramp)
-    stops = [(0.0, "the start", start)]
+    stops = [(0.0, "the start", request.start)]
     stops += [(each.time or 0.0, each.name, each.target) for each in demands.waypoints if not each.hand]
-    stops += [(duration, "the goal", end)] if isinstance(end, np.ndarray) else []
+    stops += [(request.duration, "the goal", end)] if isinstance(end, np.ndarray) else []
     # A via-point between the ends hides that both are at rest, so they are also taken as one leg.
     for first, last in [*pairwise(stops), *[(stops[0], stops[-1])] * (len(stops) > 2)]:
         states = first[2], last[2]
@@ -51,21 +49,19 @@ def _legs(
         yield last[0] - first[0], float(times[worst]), reason
 
 
-def refuse_haste(
-    system: System, demands: Demands, start: np.ndarray, end: object, grid: Grid, ramp: int
-) -> None:
-    """Raise `SolveError` if the limits leave too little time, or `TooCoarse` if they do on this grid.
+def haste(system: System, request: Request, grid: Grid, ramp: int) -> str:
+    """Raise `SolveError` if the limits leave too little time; return why, if they do only on this grid.
 
     Args:
         ramp: the fewest steps in which a joint is to reach its top speed.
     """
-    duration = grid.durations[0]
-    for given, least, reason in _legs(system, demands, start, end, duration, 1e-100):
+    for given, least, reason in _legs(system, request, 1e-100):
         if least > given:
             raise SolveError(
-                f"No motion of {duration:.3g} s exists: {reason}, and has {given:.3g} s. "
+                f"No motion of {request.duration:.3g} s exists: {reason}, and has {given:.3g} s. "
                 "That is out of reach; give a longer duration, or more time between via-points."
             )
-    for given, least, reason in _legs(system, demands, start, end, duration, ramp * grid.step[0, 0]):
+    for given, least, reason in _legs(system, request, ramp * grid.step[0, 0]):
         if least > given:
-            raise TooCoarse(f"{reason}, and has {given:.3g} s")
+            return f"{reason}, and has {given:.3g} s"
+    return ""

@@ -11,8 +11,8 @@ from ..collision.solids import FLOOR, Solid
 from ..collision.sweeping import breaches, positions_at
 from ..errors import InputError
 from ..systems.taylor import Expansion
-from .findings import Check, TooCoarse
-from .specification import Demands
+from .findings import Check
+from .request import Demands
 
 SLACK = 2e-3
 """Metres beyond the clearance that are aimed for, which leaves room for the motion between samples."""
@@ -76,17 +76,23 @@ class Surroundings:
         self._clearances += clearances.tolist()
         self._targets += np.minimum(clearances + SLACK, hulls - 1e-5).tolist()
 
-    def obstacle_check(self, at: Expansion) -> Check:
-        """Prove the final motion clear of the obstacles, to within a tenth of the slack of each clearance."""
+    def _with_obstacles(self) -> tuple[Pairs, np.ndarray]:
         chosen = [index for index, (_, other) in enumerate(self._members) if other.source == "obstacle"]
         pairs = Pairs(self._body.robot, [self._members[index] for index in chosen])
-        clearances = np.array(self._clearances)[chosen]
+        return pairs, np.array(self._clearances)[chosen]
+
+    def intrusion(self, at: Expansion) -> str:
+        """Prove a motion clear of the obstacles, to within a tenth of the slack, or say where it is not."""
+        pairs, clearances = self._with_obstacles()
         places, which = breaches(pairs, at, clearances - np.minimum(SLACK / 10, np.abs(clearances) / 2))
-        for place, pair in zip(places, which, strict=True):
+        for time, pair in zip(places * at.grid.step[0, 0], which, strict=True):
             one, other = pairs.members[pair]
-            raise TooCoarse(
-                f"at {place * at.grid.step[0, 0]:.3g} s the torques take {one.name} too near {other.name}"
-            )
+            return f"at {time:.3g} s the torques take {one.name} too near {other.name}"
+        return ""
+
+    def obstacle_check(self, at: Expansion) -> Check:
+        """Describe the check of a motion in which `intrusion` found none."""
+        pairs, clearances = self._with_obstacles()
         sources = {one.source for one, _ in pairs.members}
         if "stand-in" in sources:
             return Check(

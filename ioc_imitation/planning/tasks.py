@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from ..collision.escapes import shifted
-from ..control.newton import newton
-from ..control.problem import Constraint, Problem, Solution, points_of
+from ..control.constraints import PathConstraint
+from ..control.problem import Problem, Solution, points_of
 from ..control.solve import solve, straight_guess
 from ..costs import Cost
 from ..costs.features import WeightedFeatures
@@ -28,7 +28,7 @@ def pose(cost: Cost, grid: Grid, start: np.ndarray, end: np.ndarray | TerminalSe
     if isinstance(end, TerminalSet):
         for column, upper in zip(end.at(system.x), (0, np.inf), strict=True):
             if column.numel():
-                constraints.append(Constraint("the terminal set", system, column, 0, upper, [grid.steps]))
+                constraints.append(PathConstraint("the terminal set", system, column, 0, upper, [grid.steps]))
     return replace(problem, constraints=tuple(constraints))
 
 
@@ -45,36 +45,45 @@ def solve_task(
     def straight() -> np.ndarray:
         return straight_guess(system, grid, start[None], (start if goal is None else goal)[None])
 
-    if cost.demonstrations:
+    if not cost.demonstrations:
+        return solve(problem, straight())
+    shown = _nearest(cost, problem, start, end)
+    # The first step from a demonstration is its optimum's linear response to the new ends, so the
+    # expansion there and its multipliers are all that is worth keeping between calls.
+    key = (shown.tobytes(), float(grid.durations[0]), goal is None)
+    if cost.memory.get("key") != key:
+        own = pose(cost, grid, shown[0, 0, :size], None if goal is None else shown[0, -1, :size])
+        cost.memory.update(key=key, solution=solve(own, shown))
+    near = cost.memory["solution"]
+    if not (near.solved[0] and (found := solve(problem, near.expansion, near, fallback=False)).solved[0]):
+        found = solve(problem, _bent(problem, near.points if near.solved[0] else shown))
+    if not found.solved[0]:
+        return solve(problem, straight())
+    strayed = (np.abs(found.points - shown) / problem.scales)[..., : system.position_count].max()
+    if problem.is_linear_quadratic or strayed < FAR:
+        return found
+    rival = solve(problem, straight(), iterations=30, fallback=False)
+    cheaper = rival.values[0] < found.values[0] - 1e-9 * abs(found.values[0])
+    return rival if cheaper and rival.solved[0] else found
 
-        def distance(motion: Motion) -> float:
-            gaps = [motion.states[0] - start, 0 if goal is None else motion.states[-1] - goal]
-            return float(sum(np.sum((gap / problem.scales[:size]) ** 2) for gap in gaps))
 
-        nearest = min(cost.demonstrations, key=distance)
-        guess = points_of(nearest, grid.steps)[None]
-        count = system.position_count
-        guess[..., count : 2 * count if count < size else count] *= nearest.duration / grid.durations[0]
-        # The first step from a demonstration is its optimum's linear response to the new ends, so the
-        # expansion there and its multipliers are all that is worth keeping between calls.
-        key = (id(nearest), grid.steps, float(grid.durations[0]), goal is None)
-        if cost.memory.get("key") != key:
-            own = pose(cost, grid, guess[0, 0, :size], None if goal is None else guess[0, -1, :size])
-            cost.memory.update(key=key, solution=solve(own, guess))
-        near = cost.memory["solution"]
-        if near.solved[0] and (found := newton(problem, near.expansion, near)).solved[0]:
-            if not problem.solved_by(found)[0]:
-                found = solve(problem, found.expansion, found)
-        else:
-            found = solve(problem, _bent(problem, near.points if near.solved[0] else guess))
-        if found.solved[0]:
-            strayed = (np.abs(found.points - guess) / problem.scales)[..., :count].max()
-            if problem.is_linear_quadratic or strayed < FAR:
-                return found
-            rival = newton(problem, straight(), iterations=30)
-            cheaper = rival.values[0] < found.values[0] - 1e-9 * abs(found.values[0])
-            return rival if cheaper and problem.solved_by(rival)[0] else found
-    return solve(problem, straight())
+def demonstrated_guess(cost: Cost, problem: Problem, start: np.ndarray, end: object) -> np.ndarray:
+    """Return the nearest demonstration as points of the problem, bent to its ends."""
+    return _bent(problem, _nearest(cost, problem, start, end))
+
+
+def _nearest(cost: Cost, problem: Problem, start: np.ndarray, end: object) -> np.ndarray:
+    """Return the demonstration whose ends are nearest, at the problem's pace, shape (1, N + 1, n_z)."""
+    size, count = cost.system.state_size, cost.system.position_count
+
+    def distance(motion: Motion) -> float:
+        gaps = [motion.states[0] - start, motion.states[-1] - end if isinstance(end, np.ndarray) else 0]
+        return float(sum(np.sum((gap / problem.scales[:size]) ** 2) for gap in gaps))
+
+    nearest = min(cost.demonstrations, key=distance)
+    points = points_of(nearest, problem.grid.steps)[None]
+    points[..., count : 2 * count if count < size else count] *= nearest.duration / problem.grid.durations[0]
+    return points
 
 
 def _bent(problem: Problem, points: np.ndarray) -> np.ndarray:

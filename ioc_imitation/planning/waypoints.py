@@ -10,12 +10,37 @@ import pinocchio as pin
 
 from ..collision.solids import in_words
 from ..control.between import locate
-from ..control.conditions import Condition, Timed
-from ..control.problem import Constraint, Problem, Solution
-from ..errors import InputError, SolveError
+from ..control.constraints import PathConstraint
+from ..errors import InputError
 from ..systems import Robot, System
+from ..systems.batched import Batched
 from ..systems.taylor import Expansion
-from .detours import Detours, Prediction, hand_miss, hand_miss_function
+
+
+def hand_position(system: System) -> ca.SX:
+    """Return the origin of the hand's frame in the world, as an expression of the system's state."""
+    if not isinstance(system, Robot):
+        raise InputError(f"{system.name} has no hand. Give its own coordinates instead.")
+    return system.frame_placement(system.x[: system.position_count], system.hand)[1]
+
+
+def hand_miss(system: System, target: np.ndarray) -> ca.SX:
+    """Return a column that is zero where the hand is at x, y, z, and perhaps roll, pitch and yaw."""
+    gap = hand_position(system) - target[:3]
+    if len(target) == 3:
+        return gap
+    robot = cast(Robot, system)
+    rotation = robot.frame_placement(robot.x[: robot.position_count], robot.hand)[0]
+    # Three numbers for three freedoms, 2 sin(angle / 2) axis: more would contradict each other to first
+    # order. Unlike sin(angle) axis, it does not vanish again at half a turn.
+    turn = rotation @ pin.rpy.rpyToMatrix(target[3:]).T
+    return ca.vertcat(gap, 2 * ca.inv_skew(turn) / ca.sqrt(ca.fmax(1 + ca.trace(turn), 1e-12)))
+
+
+def hand_miss_function(system: System, target: np.ndarray) -> Batched:
+    """Return `hand_miss` and its Jacobian as a function of the positions."""
+    miss, positions = hand_miss(system, target), system.x[: system.position_count]
+    return Batched([positions], [miss, ca.jacobian(miss, positions)], [1])
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,26 +65,14 @@ class Waypoint:
         """Return a column that is zero where the target is met."""
         return hand_miss(system, self.target) if self.hand else system.x[: len(self.target)] - self.target
 
-    def condition(self, at: Expansion) -> Condition:
-        """Return it as a condition on motions with the system and the grid of this one."""
+    def constraint(self, at: Expansion) -> PathConstraint:
+        """Return it as a constraint on motions with the system and the grid of this one."""
         steps, shares = locate(at, np.array([at.grid.durations[0] if self.time is None else self.time]))
-        return Timed(Constraint(self.name, at.system, self.miss(at.system), 0, 0, steps.tolist()), shares)
+        return PathConstraint(self.name, at.system, self.miss(at.system), 0, 0, steps.tolist(), shares)
 
     def position_miss(self, at: Expansion) -> float:
         positions = self if self.hand else replace(self, target=self.target[: at.system.position_count])
-        return positions.condition(at).violation(at)
-
-    def prediction(
-        self, problem: Problem, solution: Solution, others: Sequence[Condition]
-    ) -> Prediction | None:
-        """Return what the detour tube expects it to cost, if it can tell."""
-        try:
-            found = Detours(problem, solution).predict(
-                self.time or 0.0, self.target, hand=self.hand, others=others
-            )
-        except SolveError:
-            return None
-        return found if np.isfinite(found.cost) else None
+        return positions.constraint(at).violation(at)
 
     def attained_by(self, system: System, positions: np.ndarray) -> "Waypoint":
         """Return the hand's target as a pose from `reach` has it.
@@ -81,13 +94,13 @@ class Waypoint:
         seeds = sorted(seeds, key=lambda seed: float(np.linalg.norm(function(seed)[0])))[:5]
         for seed in [*seeds, *(seeds[0] + scatter)]:
             positions = np.clip(seed, low, high)
-            for pull in (0.1, 1e-3, 1e-5):  # towards the seed, so that spare joints stay near it
+            for weight in (0.1, 1e-3, 1e-5):  # on the distance from the seed, which holds spare joints
                 positions = least_squares(
-                    lambda q, pull, near: np.append(function(q)[0], pull * (q - near)),
+                    lambda q, weight, near: np.append(function(q)[0], weight * (q - near)),
                     positions,
-                    lambda q, pull, _: np.vstack([function(q)[1], pull * np.eye(count)]),
+                    lambda q, weight, _: np.vstack([function(q)[1], weight * np.eye(count)]),
                     (low, high),
-                    args=(pull, positions),
+                    args=(weight, positions),
                     max_nfev=40,
                     gtol=1e-13,
                 ).x

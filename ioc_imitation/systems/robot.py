@@ -94,7 +94,7 @@ class Robot(System):
                 f"The URDF gives no sound inertia to what {lightest} moves, so accelerations stand in for "
                 "efforts and there are no torques to give.",
             )
-        self.hand = hand or linkage.hand
+        self.hand, self.hand_was_named = hand or linkage.hand, bool(hand)
         if not self.model.existFrame(self.hand):
             raise InputError(
                 f"The robot has no link or frame {self.hand!r} to use as its hand. Name one of its links."

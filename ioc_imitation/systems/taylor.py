@@ -45,6 +45,12 @@ class Expansion:
         )
 
     @cached_property
+    def cubics(self) -> np.ndarray:
+        """C, shape (D, N, 4, n_x): inside step k the integrator has x = sum_p C[k, p] share^p."""
+        rises = self.grid.step[..., None, None] * (self.grid.tableau.dense @ self.stage_rates)
+        return np.concatenate([self.points[:, :-1, None, : self._size], rises], 2)
+
+    @cached_property
     def _twin(self) -> "Expansion | None":
         """An earlier expansion with the same derivatives, as those of linear dynamics on one grid are."""
         if not self.system.is_linear:

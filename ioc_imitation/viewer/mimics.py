@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 import coal
 
 from ..collision.solids import FLOOR, Solid
-from ..planning.detours import hand_position
+from ..planning.waypoints import hand_position
 from ..systems import Robot
 from ..systems.batched import Batched
 from .props import Box, Floor, Prop, Sphere, ViaPoint

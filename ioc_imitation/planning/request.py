@@ -1,7 +1,7 @@
-"""The demands on one motion, checked against its system."""
+"""What is asked of one motion, checked against its system."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -10,8 +10,9 @@ from numpy.typing import ArrayLike
 from ..collision import solids
 from ..collision.body import Body, Links
 from ..collision.solids import Solid, finite
+from ..control.problem import Problem
 from ..errors import InputError
-from ..systems import Robot, System
+from ..systems import Robot, System, TerminalSet
 from .limits import JointBounds, Limits
 from .waypoints import Waypoint
 
@@ -19,7 +20,13 @@ CLEARANCE = 0.01
 MAX_ITEMS = 200
 """Of via-points, and of obstacles."""
 
+START_NOISE = {"rad": 0.01, "m": 0.002, "rad/s": 0.02, "m/s": 0.005}
+"""A measured start may lie so far past a limit."""
+
 Via = tuple[float, ArrayLike]
+
+Requirement = Callable[[Problem], Problem]
+"""Something more that a motion must do. It returns the problem with tighter bounds or more constraints."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,6 +46,10 @@ class Demands:
     body: Body | None = None
     self_collision: bool = True
     allowed: frozenset[Links] = frozenset()
+
+    @property
+    def has_floor(self) -> bool:
+        return any(each.name == solids.FLOOR for each in self.obstacles)
 
     @classmethod
     def checked(
@@ -80,6 +91,19 @@ class Demands:
         return cls(tuple(waypoints), goal, bounds, tuple(obstacles), clearance, body, self_collision, allowed)
 
 
+@dataclass(frozen=True, eq=False)
+class Request:
+    """A motion to plan, from a whole state to a state, a set or a free end. See `imitate` for the rest."""
+
+    start: np.ndarray
+    end: np.ndarray | TerminalSet | None
+    duration: float
+    steps: int | None = None
+    demands: Demands = field(default_factory=Demands)
+    requirements: tuple[Requirement, ...] = ()
+    extrapolate: bool = False
+
+
 def _entries(given: Sequence[Any], what: str, form: str, most: int = 2) -> Sequence[Any]:
     if not all(isinstance(each, tuple | list) and 2 <= len(each) <= most for each in given):
         raise InputError(f"Give `{what}` as a list of {form}.")
@@ -94,6 +118,20 @@ def _via(system: System, time: float, positions: ArrayLike) -> Waypoint:
 def _for_hand(time: float | None, target: ArrayLike) -> Waypoint:
     numbers = finite(target, 6 if np.size(target) > 3 else 3, "hand's target")
     return Waypoint(None if time is None else finite(time, 1, "via-point's time")[0], numbers, hand=True)
+
+
+def measured_start(
+    system: System, values: ArrayLike, limits: JointBounds | None
+) -> tuple[np.ndarray, tuple[str, ...]]:
+    """Return the whole state, moved onto any limit that it passes by no more than noise, and notes."""
+    state, notes = system.full_state(values, "start"), []
+    for index, (name, unit) in enumerate(zip(system.state_names, system.units, strict=False)):
+        own = system.lower[index], system.upper[index]
+        inside = np.clip(state[index], *(limits.bounds.get(name, own) if limits else own))
+        if 1e-9 < (gap := abs(state[index] - inside)) <= START_NOISE.get(unit, 0.0):
+            notes.append(f"The start lay {gap:.2g} {unit} past a limit of {name}, and was moved onto it.")
+            state[index] = inside
+    return within_limits(system, state, "start"), tuple(notes)
 
 
 def within_limits(system: System, values: ArrayLike | None, what: str) -> np.ndarray:

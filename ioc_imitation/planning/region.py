@@ -1,0 +1,188 @@
+"""The region that the demonstrations show to be safe, and keeping a whole motion to it.
+
+It is each joint's demonstrated range and all heights of the hand above the lowest demonstrated, widened to
+the poses that the request itself names. A motion may leave it by far only where the evidence supports that.
+"""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import cast
+
+import casadi as ca
+import numpy as np
+
+from ..control.between import locate, points_at
+from ..control.constraints import PathConstraint
+from ..control.problem import Problem
+from ..control.solve import solve
+from ..costs import Cost
+from ..errors import SolveError
+from ..systems import Robot
+from ..systems.batched import Batched
+from ..systems.taylor import Expansion
+from .constraining import Optimum
+from .findings import Excess
+from .request import Request
+from .tasks import demonstrated_guess, pose
+from .waypoints import hand_position
+
+FAR = {"rad": 0.2, "m": 0.04, "height": 0.005}
+"""How far a joint or the hand's height may leave the region without the support of evidence."""
+
+MARGIN = 0.2
+"""The share of that which is left to a motion that has to be kept inside."""
+
+SUPPORT = 1 / 3
+"""An excursion is supported if the doubt of it is at most this share of it."""
+
+BRAKING = 0.1
+"""A pose that is named with a speed also covers where that speed leads in this share of the duration."""
+
+NAME = "the demonstrated region"
+
+
+@dataclass(frozen=True, eq=False)
+class Region:
+    """That of one request to a robot's learned cost.
+
+    Its signals are the joints' positions and then the hand's height. Arrays of shape (2, signals) hold the
+    lower side, negated, and the upper side, so that more is always further out.
+    """
+
+    cost: Cost
+    request: Request
+
+    @classmethod
+    def of(cls, cost: Cost, request: Request) -> "Region | None":
+        return cls(cost, request) if cost.demonstrations and isinstance(cost.system, Robot) else None
+
+    def excursions(self, at: Expansion) -> tuple[Excess, ...]:
+        """Return the joint that leaves the region by farthest, and the hand, if they do by far."""
+        beyond = self._sides(at.points[0]).max(0) - self._edges(at)
+        return self._describe(beyond * (beyond > 1.01 * self._far))
+
+    def confine(self, optimum: Optimum) -> Optimum:
+        """Return the cost's optimum inside the region, if this one leaves it by far without support."""
+        at, demands = optimum.solution.expansion, self.request.demands
+        edges = self._edges(at)
+        beyond = self._sides(at.points[0]) - edges
+        excursion = beyond.max(0)
+        unsupported = excursion > self._far
+        if unsupported.any() and self.cost.alternatives:
+            unsupported &= self._doubt(optimum, beyond > 0) > SUPPORT * excursion
+        room = np.where(unsupported, MARGIN * self._far, np.maximum(self._far, 1.1 * excursion))
+        limits = edges + room
+        if unsupported.any():
+            return self._inside(optimum, limits, excursion * unsupported)
+        if demands.obstacles and not demands.has_floor:  # a way round may not lead through the table
+            return self._above(optimum, -limits[0, -1])
+        return optimum
+
+    def _above(self, optimum: Optimum, height: float) -> Optimum:
+        robot, steps = self.cost.system, optimum.problem.grid.steps
+        above = PathConstraint(NAME, robot, hand_position(robot)[2], height, np.inf, range(1, steps + 1))
+        return replace(
+            optimum,
+            problem=optimum.problem.under(above),
+            admissible=lambda positions: self._height(positions)[0][..., 0] >= height,
+        )
+
+    def _inside(self, optimum: Optimum, limits: np.ndarray, unsupported: np.ndarray) -> Optimum:
+        optimum, count = self._above(optimum, -limits[0, -1]), self.cost.system.position_count
+        lower, upper = optimum.problem.lower.copy(), optimum.problem.upper.copy()
+        own = lower[..., :count], upper[..., :count]
+        own[0][:], own[1][:] = np.clip(-limits[0, :-1], *own), np.clip(limits[1, :-1], *own)
+        problem = replace(optimum.problem, lower=lower, upper=upper)
+        # A joint that went far may be in another basin than the demonstrations, so those are the start.
+        shown = demonstrated_guess(self.cost, problem, self.request.start, self.request.end)
+        guesses = [(optimum.solution.points, optimum.solution), (shown, None)]
+        for guess, near in guesses[:: -1 if unsupported[:, :-1].any() else 1]:
+            if (found := solve(problem, guess, near)).solved[0]:
+                return optimum.priced(NAME, problem, found)
+        raise SolveError(
+            f"{' '.join(map(str, self._describe(unsupported)))} The evidence does not support that, and no "
+            "motion was found that stays inside. Ask for ends and a duration nearer to those demonstrated, "
+            "add demonstrations, or allow it with --extrapolate."
+        )
+
+    def _doubt(self, optimum: Optimum, outside: np.ndarray) -> np.ndarray:
+        """Return how far off each side may be while the motion is `outside` it, shape (2, signals).
+
+        That is the disagreement of the alternative weights' optima, plus the cost's own error, which they
+        all share and so cannot show.
+        """
+        problem, solution, request = optimum.problem, optimum.solution, self.request
+        own, disagreement = self._sides(solution.points[0]), np.zeros(outside.shape)
+        for weights in self.cost.alternatives:
+            other = replace(self.cost, weights=weights, alternatives=())
+            vars(other)["compiled"] = self.cost.compiled  # the features are the same
+            posed = pose(other, problem.grid, request.start, request.end)
+            rival: Problem = replace(problem, objective=posed.objective)
+            if not (found := solve(rival, solution.expansion, solution, fallback=False)).solved[0]:
+                return np.full(outside.shape[1:], np.inf)
+            disagreement = np.maximum(disagreement, np.abs(self._sides(found.points[0]) - own))
+        count = problem.system.position_count
+        lever = np.linalg.norm(self._height(solution.points[0, own[:, 0, -1].argmax(), :count])[1])
+        error = self._error(solution.points[0, [0, -1], :count]) * np.append(np.ones(count), lever)
+        return (disagreement * outside).max(0) + error
+
+    def _error(self, ends: np.ndarray) -> float:
+        """Return the error to expect of a joint, in proportion to how far beyond those shown the ends lie.
+
+        How a path bends to new ends shows only as far as the demonstrations' own ends differ. A cost that is
+        the same at all times is tried all along the motions.
+        """
+        cost, count = self.cost, ends.shape[1]
+        shown = np.array([each.states[[0, -1], :count].ravel() for each in cost.demonstrations])
+        spread = float(np.linalg.norm(np.ptp(shown, axis=0)))
+        if all(each.basis.size == 1 for each in cost.features):
+            spread = max(spread, float(np.linalg.norm(self._shown.sum(0)[:-1])))
+        distance = float(np.linalg.norm(shown - ends.ravel(), axis=1).min())
+        error = cost.evidence.get("expected_error") or cost.evidence.get("imitation_error", 0.0)
+        return float(error) * max(1.0, distance / max(spread, 1e-3))
+
+    def _edges(self, at: Expansion) -> np.ndarray:
+        request, count = self.request, at.system.position_count
+        waypoints, duration = request.demands.waypoints, at.grid.durations[0]
+        times = [0.0, *(each.time for each in waypoints), *[duration] * (request.end is not None)]
+        poses = [*points_at(at, *locate(at, np.array(times)))[:, :count]]
+        arrivals = [*(each.target for each in waypoints if not each.hand), request.end]
+        lead = BRAKING * min(duration, self.cost.duration)
+        for states, sign in ([request.start, *arrivals[:-1]], 1), (arrivals, -1):
+            whole = [each for each in states if isinstance(each, np.ndarray) and len(each) > count]
+            poses += [each[:count] + sign * lead * each[count : 2 * count] for each in whole]
+        edges = np.maximum(self._shown, self._sides(np.array(poses)).max(0))
+        edges[1, -1] = 1e9  # the hand may rise as it likes
+        return edges
+
+    @cached_property
+    def _shown(self) -> np.ndarray:
+        return self._sides(np.vstack([each.states for each in self.cost.demonstrations])).max(0)
+
+    def _sides(self, states: np.ndarray) -> np.ndarray:
+        positions = states[:, : self.cost.system.position_count]
+        signals = np.hstack([positions, self._height(positions)[0]])
+        return np.stack([-signals, signals], 1)
+
+    @cached_property
+    def _height(self) -> Batched:
+        """The hand's height and its gradient, as a function of the positions."""
+        if "height" not in (memory := self.cost.memory):
+            robot = self.cost.system
+            positions, height = robot.x[: robot.position_count], hand_position(robot)[2]
+            memory["height"] = Batched([positions], [height, ca.gradient(height, positions)])
+        return cast(Batched, memory["height"])
+
+    @cached_property
+    def _far(self) -> np.ndarray:
+        system = self.cost.system
+        return np.array([FAR[unit] for unit in (*system.units[: system.position_count], "height")])
+
+    def _describe(self, beyond: np.ndarray) -> tuple[Excess, ...]:
+        system, amounts = self.cost.system, beyond.max(0)
+        joint = int((amounts / self._far)[:-1].argmax())
+        found = (
+            Excess("motion", system.names[joint], float(amounts[joint]), system.units[joint]),
+            Excess("motion", "hand.z", float(amounts[-1]), "m"),
+        )
+        return tuple(each for each in found if each.beyond > 0)
