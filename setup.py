@@ -18,22 +18,22 @@ CORE = [
     "joblib>=1.5",
     "matplotlib>=3.8",
     "meshcat==0.3.2",  # viewer/player.js drives this release's viewer
-    "numba",
+    "numba>=0.61.2",
     "numpy>=2.2",
     "pin>=4",
-    "python-dateutil>=2.8.1",
+    "python-dateutil>=2.8.2",
     "pyyaml>=6",
     "qics>=1.1.3,<1.2",
     "rosbags>=0.11",
-    "scipy>=1.13",
+    "scipy>=1.15",
     "simpleeval>=1.0.8",
     "threadpoolctl>=3",
-    "xacro>=2.2",
+    "xacro>=2.0.8",
 ]
 DASK = ["distributed"]
 BASELINES = ["movement_primitives", "pytransform3d", "scikit-learn"]
 TEST = [*DASK, *BASELINES, "mujoco", "pandas", "pillow", "playwright", "psutil", "pytest", "pytest-xdist"]
-DEV = ["build", "mypy", "ruff", "types-PyYAML"]
+DEV = ["build", "mypy", "ruff", "types-PyYAML", "uv"]
 
 # Each also needs a launcher of its name in resource/, for ROS 2.
 EXECUTABLES = {

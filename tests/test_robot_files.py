@@ -194,6 +194,16 @@ def test_xacro_expressions_keep_their_meaning(load, mass):
     assert load(xacro("", mass), "arm.xacro").model.inertias[1].mass == 1.5
 
 
+def test_xacro_before_2_0_12_works_too(load, monkeypatch):
+    """A sourced ROS puts its own release first, and PyPI has none so old. It lacks `python.vars`."""
+    import xacro as library
+
+    symbols = library.create_global_symbols()
+    dict.pop(symbols["python"], "vars")
+    monkeypatch.setattr(library, "create_global_symbols", lambda: symbols)
+    assert load(xacro("", "${python.sum([1, 0.5])}"), "arm.xacro").model.inertias[1].mass == 1.5
+
+
 def test_every_public_robot_loads_or_is_refused_for_a_true_reason(data, capfd):
     joints = {
         "panda": 8,

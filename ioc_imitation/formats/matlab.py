@@ -7,7 +7,9 @@ from pathlib import Path
 from typing import Any
 
 _READER = """
-import pickle, sys
+import sys
+sys.path[:] = filter(None, sys.path)  # not the current folder
+import pickle
 from scipy.io import loadmat
 try:
     result = loadmat(sys.argv[1], simplify_cells=True)
@@ -19,7 +21,7 @@ pickle.dump(result, sys.stdout.buffer)
 
 def read_variables(path: Path) -> dict[str, Any]:
     """Return the variables, with structs as mappings. Raise what SciPy did, or ValueError if it crashed."""
-    child = subprocess.run([sys.executable, "-P", "-c", _READER, path], capture_output=True, check=False)
+    child = subprocess.run([sys.executable, "-c", _READER, path], capture_output=True, check=False)
     if child.returncode:
         raise ValueError("its bytes are damaged")
     result = pickle.loads(child.stdout)  # written by the child, never taken from the file

@@ -62,7 +62,7 @@ def _symbols() -> dict[str, Any]:
     """Return xacro's own names, without those that lead from a value to Python's internals."""
     symbols = dict(xacro.create_global_symbols())
     for name in ("vars", "type", "repr"):
-        dict.pop(symbols["python"], name)
+        dict.pop(symbols["python"], name, None)  # a sourced ROS may put an older xacro first, without vars
     # simpleeval refuses any namespace that holds the built-in itself.
     symbols["python"]["isinstance"] = lambda value, kinds: isinstance(value, kinds)
     return symbols
