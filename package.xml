@@ -9,6 +9,7 @@
 
   <!-- The numerical libraries come from PyPI; setup.py lists them. -->
   <exec_depend>builtin_interfaces</exec_depend>
+  <exec_depend>control_msgs</exec_depend>
   <exec_depend>launch</exec_depend>
   <exec_depend>launch_ros</exec_depend>
   <exec_depend>rcl_interfaces</exec_depend>

@@ -19,11 +19,15 @@ from typing import Any
 import numpy as np
 import rclpy
 import yaml
+from control_msgs.action import FollowJointTrajectory
 from rcl_interfaces.srv import ListParameters, SetParameters
+from rclpy.action import ActionServer, CancelResponse, GoalResponse
+from rclpy.callback_groups import ReentrantCallbackGroup
 from rclpy.node import Node
 from rclpy.parameter import Parameter
 from rclpy.qos import DurabilityPolicy, QoSProfile
 from rclpy.serialization import deserialize_message
+from rclpy.task import Future
 from rclpy.time import Time
 from ros_stand_ins import Arm, launch
 from rosbags.rosbag2 import Reader
@@ -51,6 +55,41 @@ def fields_of(value: Any) -> Any:
     return value if isinstance(value, str | int | float) else [fields_of(each) for each in value]
 
 
+class TrajectoryServer:
+    """The controller's action. As joint_trajectory_controller's, it is there while `active` is false too."""
+
+    def __init__(self, bench: "Bench") -> None:
+        self.bench, self.active, self.cancelled = bench, False, 0
+        self.ending: Future | None = None
+        self.action = ActionServer(
+            bench,
+            FollowJointTrajectory,
+            "arm_controller/follow_joint_trajectory",
+            self.execute,
+            goal_callback=lambda _: GoalResponse.ACCEPT if self.active else GoalResponse.REJECT,
+            cancel_callback=self.cancel,
+            callback_group=ReentrantCallbackGroup(),
+        )
+
+    async def execute(self, goal: Any) -> Any:
+        self.bench.arm.receive(fields_of(goal.request.trajectory), self.bench.now)
+        self.ending = Future(executor=rclpy.get_global_executor())
+        result = await self.ending
+        (goal.canceled if goal.is_cancel_requested else goal.abort if result.error_code else goal.succeed)()
+        return result
+
+    def cancel(self, _: Any) -> CancelResponse:
+        self.cancelled += 1
+        self.end()
+        return CancelResponse.ACCEPT
+
+    def end(self, **result: Any) -> None:
+        """Hold the robot where it is, and give the verdict."""
+        self.bench.arm.place(self.bench.arm.state(self.bench.now)[0])
+        ending, self.ending = self.ending, None
+        ending.set_result(FollowJointTrajectory.Result(**result))
+
+
 class Bench(Node):
     """The robot with its controller, the clock, and the user."""
 
@@ -58,6 +97,7 @@ class Bench(Node):
         super().__init__("bench", namespace=SPACE)
         self.arm, self.ticks, self.silent = Arm(["elbow", "shoulder"], START[::-1]), 1000, False
         self.statuses, self.previews, self.peer = [], [], None
+        self.server, self.frozen, self.reported = None, False, None
         self.states = self.create_publisher(JointState, "joint_states", 10)
         self.clock = self.create_publisher(Clock, "clock", 10)
         latched = QoSProfile(depth=10, durability=DurabilityPolicy.TRANSIENT_LOCAL)
@@ -88,9 +128,13 @@ class Bench(Node):
     def tick(self) -> None:
         """Advance the clock, report the state, and let the node have its turn."""
         self.ticks += 1
+        if self.server and self.server.ending and self.arm.is_over(self.now):
+            self.server.end()
+        if not self.frozen:
+            self.reported = self.arm.state(self.now)
         message = JointState(name=self.arm.joints)
         message.header.stamp = Time(seconds=self.now).to_msg()
-        message.position, message.velocity, _ = (each.tolist() for each in self.arm.state(self.now))
+        message.position, message.velocity, _ = (each.tolist() for each in self.reported)
         self.clock.publish(Clock(clock=message.header.stamp))
         if not self.silent:
             self.states.publish(message)
@@ -127,6 +171,22 @@ class Bench(Node):
     def set(self, name: str, value: Any) -> bool:
         parameters = [Parameter(name, value=value).to_parameter_msg()]
         return self.call(f"{self.peer}/set_parameters", parameters=parameters).results[0].successful
+
+    def plan(self) -> None:
+        self.previews.clear()
+        self.place(START)
+        self.ask("imitate/plan", "planned")
+        self.wait(0.3)
+
+    def begin(self) -> float:
+        """Plan and execute, and return the trajectory's duration, rounded up."""
+        received = self.arm.received
+        received.clear()
+        self.plan()
+        self.ask("imitate/execute", "executing")
+        self.until(lambda: received and self.previews)
+        assert received == [fields_of(self.previews[-1])]
+        return received[0]["points"][-1]["time_from_start"]["sec"] + 1.0
 
     def verdict(self, expected: str, seconds: float) -> None:
         """Let the robot move for so long, and hear the one verdict on that."""
@@ -244,40 +304,75 @@ def imitate(bench: Bench) -> None:
         assert Path("preview.html").is_file()
         assert not received
 
-        def begin() -> float:
-            """Plan and execute, and return the trajectory's duration, rounded up."""
-            received.clear()
-            bench.previews.clear()
-            bench.place(START)
-            bench.ask("imitate/plan", "planned")
-            bench.wait(0.3)
-            bench.ask("imitate/execute", "executing")
-            bench.until(lambda: received and bench.previews)
-            assert received == [fields_of(bench.previews[-1])]
-            return received[0]["points"][-1]["time_from_start"]["sec"] + 1.0
-
         assert bench.set("goal", (GOAL + 0.1).tolist())
-        bench.verdict("followed", begin() + 0.3)
+        bench.verdict("followed", bench.begin() + 0.3)
         assert len(received) == 1
         np.testing.assert_allclose(bench.positions, GOAL + 0.1, atol=1e-9)
 
-        bench.arm.blocked = True
-        bench.verdict("failed", begin())
+        seconds = bench.begin()
+        bench.wait(0.7)
+        bench.arm.blocked, held = True, bench.positions
+        bench.verdict("failed", seconds - 0.7)
         bench.until(lambda: len(received) == 2)
         bench.arm.blocked = False
         bench.wait(0.3)
-        np.testing.assert_allclose(bench.positions, START, atol=1e-9)
+        np.testing.assert_allclose(bench.positions, held, atol=1e-9)
 
         assert bench.set("speed", 0.25)
         for stop in (lambda: bench.ask("imitate/stop", "stopped: braking"), lambda: end(signal.SIGTERM)):
-            begin()
+            bench.begin()
             bench.wait(2)
+            bench.frozen = True
+            bench.wait(0.2)
             stop()
             bench.until(lambda: len(received) == 2)
-            bench.wait(0.6)
+            bench.frozen, direction = False, np.sign(bench.arm.state(bench.now)[1])
+            for _ in range(60):
+                bench.tick()
+                assert (bench.arm.state(bench.now)[1] * direction).min() > -1e-9
             assert len(received[-1]["points"]) == 1
             assert not np.abs(bench.arm.state(bench.now)[1]).max() > 1e-9
             assert np.abs(bench.positions - GOAL).max() > 0.3
+
+
+def imitate_by_action(bench: Bench) -> None:
+    """Beside its topic, the controller now has an action."""
+    server = bench.server = TrajectoryServer(bench)
+    arguments = {"controller": "arm_controller", "speed": "1", "goal": ",".join(map(str, GOAL))}
+    with bench.running("imitate", use_sim_time="true", **arguments) as end:
+        bench.until(lambda: bench.call("imitate/plan").success, lambda: bench.wait(0.2))
+
+        def is_rejected() -> bool:
+            """Until the node has discovered the action, it finds nothing or the topic."""
+            bench.plan()
+            said = bench.call("imitate/execute").message
+            bench.call("imitate/stop")
+            return said.startswith("refused: The controller rejected")
+
+        bench.until(is_rejected)
+        server.active = True
+        bench.verdict("followed", bench.begin() + 0.3)
+        np.testing.assert_allclose(bench.positions, GOAL, atol=1e-9)
+
+        bench.begin()
+        bench.wait(0.8)
+        server.end(error_code=FollowJointTrajectory.Result.PATH_TOLERANCE_VIOLATED, error_string="elbow")
+        bench.until(lambda: "aborted: PATH_TOLERANCE_VIOLATED: elbow" in bench.statuses[-1])
+
+        def freeze() -> None:
+            bench.frozen = True
+            bench.until(lambda: server.ending is None, bench.tick)
+            bench.frozen = False
+
+        for stop in (lambda: bench.ask("imitate/stop", "stopped"), freeze, lambda: end(signal.SIGTERM)):
+            bench.begin()
+            bench.wait(0.8)
+            stop()
+            bench.until(lambda: server.ending is None)
+            bench.wait(0.6)
+            assert len(bench.arm.received) == 1, "A cancel that is confirmed needs no braking."
+            assert np.abs(bench.positions - GOAL).max() > 0.1
+        assert server.cancelled == 3
 
 
 if __name__ == "__main__":
@@ -289,5 +384,6 @@ if __name__ == "__main__":
     check_files()
     check_bad_starts()
     imitate(bench)
+    imitate_by_action(bench)
     rclpy.shutdown()
     print("The nodes recorded, planned, refused, moved and stopped as they should.")

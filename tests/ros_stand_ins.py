@@ -2,6 +2,7 @@
 
 import runpy
 import sys
+from concurrent.futures import Future
 from pathlib import Path
 from types import SimpleNamespace
 from unittest.mock import Mock, patch
@@ -49,6 +50,9 @@ class Arm:
         self.received.append(message)
         self._curve, self._began = accepted_curve(message, self.joints, self.state(now)), now
 
+    def is_over(self, now):
+        return self._curve is None or now >= self._began + self._curve.x[-1]
+
     def state(self, now):
         """Return q, v and a."""
         if self._curve is None or self.blocked:
@@ -56,6 +60,48 @@ class Arm:
         time = np.clip(now - self._began, 0, self._curve.x[-1])
         self._rest = self._curve(time)
         return self._rest, self._curve(time, 1), self._curve(time, 2)
+
+
+class Action:
+    """The controller's action as a client of rclpy sees it. It answers, and ends goals, in `update`."""
+
+    def __init__(self, arm):
+        self.arm, self.active, self.deaf, self.cancels = arm, True, False, True
+        self._sent, self._result, self._cancel = None, None, False
+
+    def send_goal_async(self, message):
+        self._sent = message, Future()
+        return self._sent[1]
+
+    def _ask_cancel(self):
+        self._cancel, answer = self.cancels, Future()
+        answer.set_result(SimpleNamespace(goals_canceling=["the goal"] * self.cancels))
+        return answer
+
+    def update(self, now):
+        if self._sent and not self.deaf:
+            (message, response), self._sent, self._cancel = self._sent, None, False
+            if self.active:
+                self.arm.receive(message, now)
+                self._result = Future()
+            response.set_result(
+                SimpleNamespace(
+                    accepted=self.active,
+                    get_result_async=lambda: self._result,
+                    cancel_goal_async=self._ask_cancel,
+                )
+            )
+        if self._result and self._cancel:
+            self.end(now, status=5)
+        elif self._result and self.arm.is_over(now):
+            self.end(now, status=4)
+
+    def end(self, now, status, error_code=0, error_string=""):
+        if status != 4:
+            self.arm.place(self.arm.state(now)[0])
+        future, self._result = self._result, None
+        result = SimpleNamespace(error_code=error_code, error_string=error_string)
+        future.set_result(SimpleNamespace(status=status, result=result))
 
 
 def launch(path, **given):

@@ -11,13 +11,17 @@ from xml.etree import ElementTree
 import numpy as np
 import pytest
 from robot_builders import chain
-from ros_stand_ins import Arm, accepted_curve, launch
+from ros_stand_ins import Action, Arm, accepted_curve, launch
+from scipy.interpolate import CubicHermiteSpline
 
 from ioc_imitation import Cost, InputError, SolveError, read_demonstration
 from ioc_imitation.cli import build_parser
 from ioc_imitation.ros import recorder as recording
+from ioc_imitation.ros.braking import LAG
+from ioc_imitation.ros.goals import Goal
 from ioc_imitation.ros.imitator import Imitator
 from ioc_imitation.ros.joint_states import JointState
+from ioc_imitation.ros.planning import check_preview
 from ioc_imitation.ros.recorder import Recorder
 from ioc_imitation.ros.settings import ImitateSettings, RecordSettings
 
@@ -40,10 +44,17 @@ def cost():
 class Cell:
     """An imitator and an arm on one clock. The arm reports its joints backwards, one in each message."""
 
-    def __init__(self, cost, positions=(1.1, 0.1), joints=("shoulder", "elbow"), velocities=True):
+    def __init__(
+        self, cost, positions=(1.1, 0.1), joints=("shoulder", "elbow"), velocities=True, action=False
+    ):
         self.arm, self.now, self.silent, self.delay = Arm(joints, positions), 100.0, set(), 0.0
         self.velocities, self.drift = velocities, 0.0
-        self.imitator = Imitator(cost, lambda sent: self.arm.receive(sent.to_dict(), self.now))
+        self.action, self.frozen_at, self.history = Action(self.arm), np.inf, []
+        self.imitator = Imitator(
+            cost,
+            lambda sent: self.arm.receive(sent.to_dict(), self.now),
+            lambda sent: Goal(self.action.send_goal_async(sent.to_dict()), lambda: None) if action else None,
+        )
         self.run(0.3)
 
     def run(self, seconds):
@@ -51,7 +62,10 @@ class Cell:
         verdicts = []
         for _ in range(round(seconds / TICK)):
             self.now += TICK
-            q, v, _ = self.arm.state(self.now - self.delay)
+            self.action.update(self.now)
+            if self.now <= self.frozen_at:
+                self.history.append(self.arm.state(self.now))
+            q, v, _ = self.history[max(0, len(self.history) - 1 - round(self.delay / TICK))]
             if self.drift:
                 self.arm.place(q + self.drift * TICK)
             for index, joint in reversed(list(enumerate(self.arm.joints))):
@@ -191,6 +205,129 @@ def test_a_stop_brakes_without_turning_back(cost, cause):
     assert speeds.max() < 1.05
     assert cell.run(5) == []
     assert np.abs(cell.positions - GOAL).max() > 0.1
+
+
+def swerve(robot):
+    """The shoulder turns back on the way, and the elbow ends at its limit."""
+
+    def running(x, u, t):
+        return 200 * (x[0] + 0.5) ** 2 + u.T @ u
+
+    return Cost.from_features(robot.replace(drive="acceleration"), [running], duration=1.5, goal=[0.6, -2])
+
+
+@pytest.mark.parametrize("velocities", [True, False])
+@pytest.mark.parametrize("fault", ["none", "old", "frozen", "delayed"])
+@pytest.mark.parametrize("speed", [0.25, 1])
+def test_no_state_makes_a_stop_by_the_topic_reverse_a_joint(monkeypatch, speed, fault, velocities):
+    """Stopped at any moment, on request or by the watch, through a controller's quintic and its cubic."""
+    cost = swerve(chain(extra='<limit lower="-2" upper="2" effort="500" velocity="9"/>'))
+    plan, rng = Cell(cost).plan(speed=speed), np.random.default_rng(0)
+    monkeypatch.setattr("ioc_imitation.ros.imitator.plan_from", lambda *_: plan)
+    for moment, age in rng.uniform([0, 0.02], [plan.trajectory.duration, 0.6], (12, 2)):
+        cell = Cell(cost, velocities=velocities)
+        cell.plan()
+        cell.execute()
+        # Under fresh stamps, a start that is delayed by more than LAG cannot be told from a blocked robot.
+        cell.delay = age * LAG / 0.6 * (fault == "delayed")
+        cell.frozen_at = cell.now + moment - age if fault in ("old", "frozen") else np.inf
+        for _ in range(round(moment / TICK)):
+            if fault == "old" and cell.now > cell.frozen_at:
+                cell.silent = set(cell.arm.joints)
+            if cell.run(TICK):
+                break
+        cell.imitator.stop(cell.now)
+        q, v, a = (each[0] for each in plan.trajectory.at(np.array([cell.now - 100.3])))
+        quintic = accepted_curve(cell.arm.received[1], cell.arm.joints, (q, v, a))
+        cubic = CubicHermiteSpline(quintic.x, [q, quintic(quintic.x[-1])], [v, 0 * v])
+        times = np.linspace(0, quintic.x[-1], 100)
+        assert (cubic(times, 1) * np.sign(v)).min() > -0.02
+        # Given its acceleration, a joint on the point of turning does so, whatever it is sent.
+        turning = -a * np.sign(v) * quintic.x[-1] > 13 * np.abs(v)
+        assert (quintic(times, 1) * np.sign(v))[:, ~turning].min(initial=0) > -0.02
+        assert np.abs(quintic(times[-1])).max() <= 2 + 1e-9
+
+
+@pytest.mark.parametrize("velocities", [True, False])
+@pytest.mark.parametrize("moment", [0, 0.6, 2])
+def test_a_blocked_robot_whose_sensors_flicker_is_not_pushed_on(cost, moment, velocities):
+    cell, rng = Cell(cost, velocities=velocities), np.random.default_rng(0)
+    cell.plan()
+    cell.execute()
+    cell.run(moment)
+    held = cell.positions
+    while not cell.arm.received[1:]:
+        cell.arm.place(held + rng.normal(0, 1e-5, 2))
+        cell.run(TICK)
+    np.testing.assert_allclose(cell.arm.received[1]["points"][0]["positions"], held, atol=0.02)
+
+
+@pytest.fixture
+def acting(cost):
+    """A cell whose goal is on its way to the controller's action."""
+    cell = Cell(cost, action=True)
+    cell.plan(speed=0.5)
+    assert cell.execute().endswith("action.")
+    return cell
+
+
+def test_a_goal_is_followed_once_the_controller_and_the_joints_agree(acting):
+    assert acting.imitator.starting
+    [verdict] = acting.run(3)
+    assert verdict.startswith("followed")
+    assert len(acting.arm.received) == 1
+    np.testing.assert_allclose(acting.positions, GOAL, atol=1e-12)
+
+
+def test_an_inactive_controller_is_noticed_at_once(acting):
+    acting.action.active = False
+    assert re.match("refused: The controller rejected .* active", *acting.run(TICK))
+    assert not acting.imitator.executing and not acting.arm.received
+
+
+@pytest.mark.parametrize(("status", "word"), [(6, "aborted"), (5, "cancelled"), (4, "aborted")])
+def test_the_controllers_verdict_is_passed_on_and_not_fought(acting, status, word):
+    acting.run(0.8)
+    acting.action.end(acting.now, status, -4, "Too far.")
+    assert re.match(f"failed: .* was {word}: PATH_TOLERANCE_VIOLATED: Too far.$", *acting.run(1))
+    assert len(acting.arm.received) == 1
+
+
+@pytest.mark.parametrize("cause", ["request", "frozen", "before the answer"])
+def test_a_stop_cancels_the_goal_and_aims_nowhere(acting, cause):
+    acting.run(0 if cause == "before the answer" else 0.8)
+    if cause == "frozen":
+        acting.frozen_at = acting.now
+        assert acting.run(0.6)[0].startswith("failed")
+    else:
+        assert "cancelled" in acting.imitator.stop(acting.now)
+    assert acting.run(3) == []
+    assert len(acting.arm.received) == 1 and not acting.imitator.executing
+    assert np.abs(acting.positions - GOAL).max() > 0.1
+
+
+def test_a_cancel_that_is_ignored_is_followed_by_braking(acting):
+    acting.action.cancels = False
+    acting.run(0.6)
+    acting.imitator.stop(acting.now)
+    assert "not confirmed" in acting.run(1)[0]
+    assert np.abs(acting.positions - GOAL).max() > 0.1
+    assert not acting.arm.state(acting.now)[1].any()
+
+
+def test_a_goal_that_is_accepted_too_late_is_cancelled(acting):
+    acting.action.deaf = True
+    assert acting.run(2)[0].startswith("failed")
+    acting.action.deaf, held = False, acting.positions
+    assert acting.run(3) == []
+    np.testing.assert_allclose(acting.positions, held)
+
+
+def test_a_preview_replaces_only_a_page_of_ours(tmp_path):
+    (tmp_path / "index.html").write_text("somebody's work")
+    for name in "index.html", "plan.csv":
+        with pytest.raises(InputError, match="page"):
+            check_preview(str(tmp_path / name))
 
 
 def test_a_stop_with_nothing_to_stop_sends_nothing(cost):

@@ -10,25 +10,22 @@ import numpy as np
 
 from ..costs import Cost
 from ..errors import InputError
-from ..formats.joint_trajectory import GENTLE, JointTrajectory, position_controlled
-from .joint_states import JointStates
+from ..formats.joint_trajectory import JointTrajectory, position_controlled
+from ..formats.samples import listing
+from .braking import LAG, braking_point
+from .goals import Goal, GoalState
+from .joint_states import RESTING, JointStates
 from .planning import START_TOLERANCE, Plan, controller_joints, plan_from, whole_turns
 from .settings import ImitateSettings
-
-RESTING = 0.05
-"""A joint slower than this many rad/s or m/s is at rest."""
 
 LOCK_TOLERANCE = 0.05
 """How far a joint that carries the arm may be from where the cost's model has it locked, in rad or m."""
 
-LAG = 0.25
-"""The seconds by which the robot's reported state may trail the trajectory."""
-
 ARRIVAL = 1.0
 """The seconds that the robot has, once the trajectory is over, to settle at the goal."""
 
-BRAKING = (0.1, 0.5)
-"""The least and the most seconds that a stop takes."""
+ACCEPTANCE, CANCELLATION = 1.0, 0.25
+"""The seconds that the controller has to answer a goal, and to end one that is cancelled."""
 
 
 @dataclass
@@ -36,23 +33,39 @@ class _Execution:
     trajectory: JointTrajectory
     settings: ImitateSettings
     began: float
+    goal: Goal | None
     elapsed: float = 0.0
     worst: float = 0.0
+    cancelled: float | None = None
+
+    def advance(self, now: float) -> bool:
+        """Bring `elapsed` up to date. Return False if the clock has jumped back, which the robot does not."""
+        steady = now - self.began >= self.elapsed - LAG
+        if not steady:
+            self.began = now - self.elapsed
+        self.elapsed = now - self.began
+        return steady
 
 
 class Imitator:
     """Plans on request, sends the plan on another, and watches the robot move.
 
     Args:
-        send: publishes a trajectory to the controller.
+        send: publishes a trajectory on the controller's topic.
+        submit: sends one to the controller's action, or returns None if it has none.
 
     Attributes:
         states: to be updated with every joint state that comes.
     """
 
-    def __init__(self, cost: Cost, send: Callable[[JointTrajectory], None]) -> None:
+    def __init__(
+        self,
+        cost: Cost,
+        send: Callable[[JointTrajectory], None],
+        submit: Callable[[JointTrajectory], Goal | None] = lambda _: None,
+    ) -> None:
         self.cost, self.robot, self.states = cost, position_controlled(cost.system), JointStates()
-        self._send = send
+        self._send, self._submit = send, submit
         self._plan: Plan | None = None
         self._execution: _Execution | None = None
 
@@ -84,18 +97,34 @@ class Imitator:
                 "Plan again."
             )
         self.forget()
-        self._execution = _Execution(trajectory, settings, now)
-        self._send(trajectory)
-        return f"executing: {trajectory.duration:.3g} s."
+        goal = self._submit(trajectory)
+        self._execution = _Execution(trajectory, settings, now, goal)
+        if goal is None:
+            self._send(trajectory)
+        return f"executing: {trajectory.duration:.3g} s, by the controller's {'action' if goal else 'topic'}."
 
     def watch(self, now: float) -> str | None:
-        """Compare the robot with the trajectory, and stop it if it strays. Return the verdict, once."""
+        """Hear the controller, and stop the robot if it strays. Return the verdict, once."""
         if (run := self._execution) is None:
             return None
+        steady, goal = run.advance(now), run.goal
+        if run.cancelled is not None:
+            return self._watch_cancellation(run, now)
+        if goal and goal.state is GoalState.REJECTED:
+            self._execution = None
+            return (
+                "refused: The controller rejected the trajectory. Check that it is active "
+                f"(ros2 control list_controllers), and that its joints are {listing(run.trajectory.joints)}."
+            )
+        if goal and goal.state is GoalState.ENDED:
+            self._execution = None
+            return f"failed: After {run.elapsed:.3g} s, the controller's goal was {goal.reason}."
+        if self.starting and run.elapsed > ACCEPTANCE:
+            return self._fail(now, "The controller does not answer. Check that it is running.")
+        return self._compare(run, now) if steady else self._fail(now, "The clock jumped back.")
+
+    def _compare(self, run: _Execution, now: float) -> str | None:
         trajectory, settings = run.trajectory, run.settings
-        if now - run.began < run.elapsed - LAG:
-            return self._fail(now, "The clock jumped back.")
-        run.elapsed = now - run.began
         try:
             present = self.states.positions(trajectory.joints, now, settings.state_timeout)
         except InputError as error:
@@ -108,13 +137,17 @@ class Imitator:
             return self._fail(
                 now,
                 f"After {run.elapsed:.3g} s, {self._largest(trajectory, nearest)} from the plan. Check that "
-                "nothing blocks the robot, and that its controller is active and has exactly these joints.",
+                "nothing blocks the robot, that its joint states are live, and that its controller is active "
+                "and has exactly these joints.",
             )
-        if run.elapsed >= trajectory.duration and gaps[0].max() <= settings.goal_tolerance:
+        arrived = run.elapsed >= trajectory.duration and gaps[0].max() <= settings.goal_tolerance
+        if arrived and (run.goal is None or run.goal.state is GoalState.SUCCEEDED):
             self._execution = None
             ending = self._largest(trajectory, gaps[0])
             return f"followed: within {run.worst:.2g} of the plan on the way, and {ending} from the goal."
         if run.elapsed > trajectory.duration + ARRIVAL:
+            if arrived:
+                return self._fail(now, "The controller gives no verdict. Check its goal tolerances.")
             return self._fail(now, f"At the end, {self._largest(trajectory, gaps[0])} from the goal.")
         return None
 
@@ -122,30 +155,52 @@ class Imitator:
     def executing(self) -> bool:
         return self._execution is not None
 
-    def stop(self, now: float) -> str:
-        """Brake the robot if it follows a plan, and forget any plan.
+    @property
+    def following(self) -> bool:
+        """Whether a plan is being executed, and is not being stopped."""
+        return self._execution is not None and self._execution.cancelled is None
 
-        The controller rejects an empty trajectory, so this sends one point at rest, a braking distance ahead.
+    @property
+    def starting(self) -> bool:
+        """Whether the controller has yet to answer a goal that is still wanted."""
+        run = self._execution
+        return bool(self.following and run and run.goal and run.goal.state is GoalState.SENT)
+
+    def stop(self, now: float) -> str:
+        """Stop the robot if it follows a plan, and forget any plan.
+
+        A goal is cancelled, as only the controller knows the robot's true state. `watch` sees that through.
         """
         self.forget()
         if (run := self._execution) is None:
             return "stopped: nothing was being executed."
-        self._execution, trajectory = None, run.trajectory
-        [position], [velocity], _ = trajectory.at(np.array([max(now - run.began, run.elapsed)]))
-        try:
-            measured = self.states.positions(trajectory.joints, now, run.settings.state_timeout)
-            position = measured - whole_turns(self.robot, trajectory.joints, measured - position)
-            velocity = np.nan_to_num(self.states.velocities(trajectory.joints))
-        except InputError:
-            pass  # with no news of the robot, it is taken to be on the plan
-        hardest = np.abs(trajectory.accelerations).max(0, initial=GENTLE)
-        # A quintic from v to rest over v T / 2 peaks at an acceleration of 1.5 v / T.
-        seconds = float(np.clip(1.5 * (np.abs(velocity) / hardest).max(), *BRAKING))
-        # The plan's own range is within the limits.
-        visited = np.vstack([trajectory.positions, position])
-        end = (position + velocity * seconds / 2).clip(visited.min(0), visited.max(0))[None]
-        self._send(JointTrajectory(trajectory.joints, np.array([seconds]), end, 0 * end, 0 * end))
-        return f"stopped: braking for {seconds:.2g} s."
+        if run.goal is None or run.goal.state is GoalState.SUCCEEDED:
+            return f"stopped: {self.brake(now)}"
+        if run.cancelled is None:
+            run.advance(now)
+            run.cancelled = run.elapsed
+            run.goal.cancel()
+        return "stopped: the controller's goal is cancelled."
+
+    def brake(self, now: float) -> str:
+        """End the execution by the controller's topic, which rejects an empty trajectory."""
+        run, self._execution = self._execution, None
+        assert run is not None
+        run.advance(now)
+        seen = self.states.last_change(run.trajectory.joints)
+        point = braking_point(self.robot, run.trajectory, run.began, now, seen, run.settings.path_tolerance)
+        self._send(point)
+        return f"braking for {point.duration:.2g} s."
+
+    def _watch_cancellation(self, run: _Execution, now: float) -> str | None:
+        assert run.goal is not None and run.cancelled is not None
+        if run.goal.state in (GoalState.REJECTED, GoalState.ENDED):
+            self._execution = None
+        elif run.goal.state is GoalState.SUCCEEDED:  # it ended first, perhaps pushing against an obstacle
+            self.brake(now)
+        elif run.elapsed > run.cancelled + CANCELLATION:
+            return f"stopped: the controller has not confirmed the cancel, so by its topic: {self.brake(now)}"
+        return None
 
     def _fail(self, now: float, reason: str) -> str:
         self.stop(now)

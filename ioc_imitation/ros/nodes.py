@@ -3,20 +3,25 @@
 One thread runs every callback. Planning, the only slow one, is refused while the robot moves.
 """
 
+import inspect
 import signal
 import threading
-from collections.abc import Callable
+import time
+from collections.abc import Awaitable, Callable
 from typing import Any, Generic
 
 import rclpy
 from builtin_interfaces.msg import Duration, Time
 from rcl_interfaces.msg import ParameterDescriptor
+from rclpy.action import ActionClient
+from rclpy.callback_groups import MutuallyExclusiveCallbackGroup
 from rclpy.duration import Duration as Timeout
 from rclpy.exceptions import NameValidationException
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 from rclpy.signals import SignalHandlerOptions
+from rclpy.task import Future
 from sensor_msgs.msg import JointState as JointStateMessage
 from std_msgs.msg import Header, String
 from std_srvs.srv import Trigger
@@ -25,17 +30,27 @@ from trajectory_msgs.msg import JointTrajectory, JointTrajectoryPoint
 from ..costs import Cost
 from ..errors import InputError, IocError
 from ..formats.ros_files import MESSAGE_TYPES, build_message
+from ..process import ENDING_SIGNALS
+from .goals import Goal
 from .imitator import Imitator
 from .joint_states import JointState
-from .planning import draw
+from .planning import check_preview, draw
 from .recorder import Recorder
 from .settings import ImitateSettings, Kind, RecordSettings
+
+try:
+    from control_msgs.action import FollowJointTrajectory
+except ModuleNotFoundError:  # it comes with ros2_control; without it, there is still the topic
+    FollowJointTrajectory = None
 
 CLASSES = dict(
     zip(MESSAGE_TYPES, (JointTrajectory, JointTrajectoryPoint, Header, Time, Duration), strict=True)
 )
 LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+BAD_NEWS = ("refused", "failed")
 WATCH_PERIOD = 0.02
+PARTING = 1.0
+"""The seconds, by the wall clock, for which a node that is ending waits for its goal to be cancelled."""
 
 
 class _Node(Node, Generic[Kind]):
@@ -67,22 +82,25 @@ class _Node(Node, Generic[Kind]):
         return float(self.get_clock().now().nanoseconds / 1e9)
 
     def say(self, status: str) -> None:
-        if status.startswith(("refused", "failed")):
+        if status.startswith(BAD_NEWS):
             self.get_logger().error(status)
         else:
             self.get_logger().info(status)
         self._status.publish(String(data=status))
 
-    def offer(self, name: str, action: Callable[[], str]) -> None:
-        def answer(_: Any, response: Any) -> Any:
+    def offer(self, name: str, action: Callable[[], str | Awaitable[str]]) -> None:
+        async def answer(_: Any, response: Any) -> Any:
             try:
-                response.message, response.success = action(), True
+                status = action()
+                response.message = await status if inspect.isawaitable(status) else status
             except IocError as error:
-                response.message, response.success = f"refused: {error}", False
+                response.message = f"refused: {error}"
+            response.success = not response.message.startswith(BAD_NEWS)
             self.say(response.message)
             return response
 
-        self.create_service(Trigger, f"~/{name}", answer)
+        # In a group of its own, a request that awaits the controller holds up no other callback.
+        self.create_service(Trigger, f"~/{name}", answer, callback_group=MutuallyExclusiveCallbackGroup())
 
     def finish(self) -> None:
         """Leave nothing half done when the node is told to end."""
@@ -108,9 +126,14 @@ class ImitateNode(_Node[ImitateSettings]):
         settings = self.settings()
         self._commands = self.create_publisher(JointTrajectory, f"{settings.controller}/joint_trajectory", 1)
         self._preview = self.create_publisher(JointTrajectory, "~/preview", LATCHED)
+        action = f"{settings.controller}/follow_joint_trajectory"
+        self._client = FollowJointTrajectory and ActionClient(self, FollowJointTrajectory, action)
         self._imitator = Imitator(
-            Cost.load(settings.cost), lambda sent: self._commands.publish(build_message(sent, CLASSES))
+            Cost.load(settings.cost),
+            lambda sent: self._commands.publish(build_message(sent, CLASSES)),
+            self._submit,
         )
+        self._answer: Future | None = None
         self.offer("plan", self._plan)
         self.offer("execute", self._execute)
         self.offer("stop", lambda: self._imitator.stop(self.now()))
@@ -120,6 +143,8 @@ class ImitateNode(_Node[ImitateSettings]):
     def _plan(self) -> str:
         try:
             settings = self.settings()
+            if settings.preview_page:
+                check_preview(settings.preview_page)
             plan = self._imitator.plan(self.now(), settings)
             if settings.preview_page:
                 draw(self._imitator.cost, plan, settings.preview_page)
@@ -130,28 +155,53 @@ class ImitateNode(_Node[ImitateSettings]):
         summary = f"planned: {plan.trajectory.duration:.3g} s at speed {settings.speed:g}."
         return " ".join([summary, *plan.mimic.findings.lines()])
 
-    def _execute(self) -> str:
-        if not self._commands.get_subscription_count():
+    def _has_action(self) -> bool:
+        return bool(self._client and self._client.server_is_ready())
+
+    def _submit(self, trajectory: Any) -> Goal | None:
+        if not self._has_action():
+            return None
+        request = FollowJointTrajectory.Goal(trajectory=build_message(trajectory, CLASSES))
+        return Goal(self._client.send_goal_async(request), self._watch)
+
+    async def _execute(self) -> str:
+        """Answer only once the controller has accepted the goal, or has not."""
+        if not (self._has_action() or self._commands.get_subscription_count()):
             raise InputError(
-                f"Nothing listens on {self._commands.topic_name}. Start the controller, or name it with the "
-                "parameter controller."
+                f"Nothing listens on {self._commands.topic_name}, or serves the action beside it. Start the "
+                "controller, or name it with the parameter controller."
             )
-        return self._imitator.execute(self.now(), self.settings())
+        status = self._imitator.execute(self.now(), self.settings())
+        if not self._imitator.starting:
+            return status
+        self._answer = Future(executor=self.executor)
+        return await self._answer or status
 
     def _watch(self) -> None:
-        if verdict := self._imitator.watch(self.now()):
+        verdict = self._imitator.watch(self.now())
+        if self._answer is not None and not self._imitator.starting:
+            answer, self._answer = self._answer, None
+            stopped = None if self._imitator.following else "failed: It was stopped before it began."
+            answer.set_result(verdict or stopped)
+        elif verdict:
             self.say(verdict)
 
     def finish(self) -> None:
+        if not self._imitator.executing:
+            return
+        self.say(self._imitator.stop(self.now()))
+        deadline = time.monotonic() + PARTING
+        while self._imitator.executing and time.monotonic() < deadline:
+            self.executor.spin_once(timeout_sec=WATCH_PERIOD)
         if self._imitator.executing:
-            self.say(self._imitator.stop(self.now()))
-            self._commands.wait_for_all_acked(Timeout(seconds=5))
+            self.say(f"stopped: {self._imitator.brake(self.now())}")
+        self._commands.wait_for_all_acked(Timeout(seconds=5))
 
 
 def spin(kind: Callable[[], _Node]) -> None:
     """Run a node until SIGINT, SIGTERM or SIGHUP. Under rclpy's own handlers it could send no stop."""
     ending = threading.Event()
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+    for number in ENDING_SIGNALS:
         signal.signal(number, lambda *_: ending.set())
     rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
     try:

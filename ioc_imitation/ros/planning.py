@@ -12,6 +12,7 @@ from ..files import write_text
 from ..formats.joint_limits import read_limits
 from ..formats.joint_trajectory import JointTrajectory, joint_trajectory, position_controlled
 from ..formats.samples import listing
+from ..outputs import PAGE, check_output
 from ..planning import Mimic, imitate
 from ..systems import Robot
 from ..viewer.mimics import mimic_html
@@ -90,8 +91,12 @@ def plan_from(cost: Cost, present: Mapping[str, float], settings: ImitateSetting
     return Plan(mimic, JointTrajectory(joints, moved.time + SETTLING, *fields))
 
 
-def draw(cost: Cost, plan: Plan, page: str) -> None:
-    """Write a page that plays the plan, at its own speed, beside the demonstrations."""
+def check_preview(page: str) -> None:
     if not page.lower().endswith((".html", ".htm")):
         raise InputError(f"The preview is a web page, and {page} is not named as one. End it in .html.")
+    check_output(page, PAGE)
+
+
+def draw(cost: Cost, plan: Plan, page: str) -> None:
+    """Write a page that plays the plan, at its own speed, beside the demonstrations."""
     write_text(page, mimic_html(cost, plan.mimic))

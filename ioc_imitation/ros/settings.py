@@ -75,7 +75,7 @@ class RecordSettings(Settings):
 class ImitateSettings(Settings):
     cost: str = _parameter("cost.json", str, "The file that `learn` wrote")
     controller: str = _parameter(
-        "joint_trajectory_controller", str, "The controller, whose joint_trajectory topic gets the plan"
+        "joint_trajectory_controller", str, "The controller, whose action or else whose topic gets the plan"
     )
     joints: tuple[str, ...] = _parameter(
         (), _names, "The controller's joints, if it has more than the cost moves; the others hold still"

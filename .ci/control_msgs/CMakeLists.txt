@@ -1,0 +1,15 @@
+cmake_minimum_required(VERSION 3.20)
+project(control_msgs)
+
+find_package(ament_cmake REQUIRED)
+find_package(rosidl_default_generators REQUIRED)
+find_package(trajectory_msgs REQUIRED)
+
+rosidl_generate_interfaces(control_msgs
+  action/FollowJointTrajectory.action
+  action/GripperCommand.action
+  msg/GripperCommand.msg
+  msg/JointTolerance.msg
+  DEPENDENCIES builtin_interfaces std_msgs trajectory_msgs
+)
+ament_package()
