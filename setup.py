@@ -11,16 +11,20 @@ ROOT = Path(__file__).parent
 
 CORE = [
     "casadi>=3.7",
+    "charset-normalizer>=3.3",
     "clarabel>=0.11",
     "cloudpickle>=3",
     "coal>=3",
     "cvxpy>=1.7",
+    "h5py>=3.11",
     "joblib>=1.5",
     "matplotlib>=3.8",
     "meshcat==0.3.2",  # viewer/player.js drives this release's viewer
     "numba>=0.61.2",
     "numpy>=2.2",
+    "openpyxl>=3.1",
     "pin>=4",
+    "pyarrow>=16",
     "python-dateutil>=2.8.2",
     "pyyaml>=6",
     "qics>=1.1.3,<1.2",

@@ -17,6 +17,7 @@ _HOMES = {
     "TerminalSet": "systems",
     "point_mass": "systems",
     "read_demonstration": "formats",
+    "read_demonstrations": "formats",
     "read_motion": "formats",
     "write_motion": "formats",
     "inspect": "inspection",

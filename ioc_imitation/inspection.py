@@ -3,6 +3,7 @@
 import os
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
+from itertools import groupby
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ from .demonstrations.checks import FEWEST_SAMPLES, Finding, effort_residuals, ex
 from .demonstrations.matching import match
 from .demonstrations.repeats import Cut, cut
 from .errors import InputError
-from .formats import Recording, read_recording
+from .formats import Recording, read_recordings
 from .motions import Demonstration
 from .systems import Robot, System
 
@@ -28,6 +29,8 @@ class RecordingSummary:
         motions: the start and the end of each motion that `learn` takes, in seconds from the first sample.
         columns: for the time and each kind of value, the columns or the topic that it came from.
         unexplained: by joint, the RMS of the recorded effort that the model does not explain.
+        gripper: its name, with its lowest and highest value.
+        episode: its file or folder and its number there, if that holds episodes.
     """
 
     source: str
@@ -42,6 +45,14 @@ class RecordingSummary:
     unexplained: dict[str, float]
     notes: tuple[str, ...]
     findings: tuple[Finding, ...]
+    gripper: tuple[str, float, float] | None = None
+    objects: tuple[str, ...] = ()
+    episode: tuple[str, int] | None = None
+
+    @property
+    def remarks(self) -> list[str]:
+        findings = (f"{'problem' if each.fatal else 'warning'}: {each.text}" for each in self.findings)
+        return [*(f"note: {note}" for note in self.notes), *findings]
 
     def __str__(self) -> str:
         joints = [["joint", "lowest", "highest", "unexplained effort (RMS)" * bool(self.unexplained)]] + [
@@ -61,9 +72,14 @@ class RecordingSummary:
             *[rest] * any(self.rest),
             *[f"  `learn` splits it into {len(self.motions)} repeats: {spans}"] * (len(self.motions) > 1),
             *_table([[kind, ", ".join(names)] for kind, names in self.columns.items()]),
-            *_table(joints),
-            *(f"  note: {note}" for note in self.notes),
-            *(f"  {'problem' if each.fatal else 'warning'}: {each.text}" for each in self.findings),
+            *(_table(joints) if self.ranges else ["  the hand's poses, and no joints"]),
+            *(
+                ["  the gripper, {}, goes from {:.4g} to {:.4g}".format(*self.gripper)]
+                if self.gripper
+                else []
+            ),
+            *[f"  objects: {', '.join(self.objects)}"] * bool(self.objects),
+            *(f"  {remark}" for remark in self.remarks),
         ]
         return "\n".join(lines)
 
@@ -109,7 +125,10 @@ class Inspection:
             lines += [f"  {joint} follows {leader}" for joint, leader in about["mimics"].items()]
             lines += [f"  {joint} is locked at {at:g}" for joint, at in about["locked"].items()]
             lines += [f"  note: {note}" for note in about["notes"]]
-        parts = ["\n".join(lines), *map(str, self.recordings)]
+        parts = ["\n".join(lines)]
+        for source, group in groupby(self.recordings, lambda each: each.episode and each.episode[0]):
+            first, *others = group
+            parts += [str(first), *([_episodes(source, others)] if source and others else map(str, others))]
         if self.recordings:
             verdict = "Nothing was found that would spoil a result."
             if not self.usable:
@@ -122,24 +141,43 @@ class Inspection:
         return "\n\n".join(parts)
 
 
+def _episodes(source: str, summaries: list[RecordingSummary]) -> str:
+    """List episodes, one a line."""
+    rows = [["episode", "samples", "s", "rest at the ends (s)", "gripper"]]
+    for each in summaries:
+        number = str(each.episode and each.episode[1])
+        gripper = "{1:.3g} to {2:.3g}".format(*each.gripper) if each.gripper else "-"
+        rows.append(
+            [number, str(each.samples), f"{each.duration:.4g}", "{:.2g}, {:.2g}".format(*each.rest), gripper]
+        )
+    header, *table = _table(rows)
+    lines = [f"The other {len(summaries)} episodes of {source}", header]
+    for line, each in zip(table, summaries, strict=True):
+        lines += [line, *(f"    {remark}" for remark in each.remarks)]
+    return "\n".join(lines)
+
+
 def inspect(system: System, recordings: Sequence[Any] = (), **options: Any) -> Inspection:
     """Read recordings and run the checks of `learn` on them, reporting where `learn` would raise.
 
     Args:
-        recordings: each a `Demonstration`, or anything that `read_demonstration` reads with `options`.
+        recordings: each a `Demonstration`, or anything that `read_demonstrations` reads with `options`.
     """
     if isinstance(recordings, str | os.PathLike | Demonstration):
         recordings = [recordings]
-    read = [
-        Recording(each, {}) if isinstance(each, Demonstration) else read_recording(each, system, **options)
-        for each in recordings
-    ]
+    given = [Recording(each, {}) for each in recordings if isinstance(each, Demonstration)]
+    sources = [each for each in recordings if not isinstance(each, Demonstration)]
+    if options and not sources:
+        raise InputError(
+            f"There is no recording for --{next(iter(options)).replace('_', '-')} to act on. Give one."
+        )
+    read = given + read_recordings(sources, system, **options)
     findings: list[list[Finding]] = [[] for _ in read]
     unexplained: list[dict[str, float]] = [{} for _ in read]
     cuts: list[list[Cut]] = [[] for _ in read]
     notes: list[str] = []
     mismatch = None
-    if read:
+    if any(each.demonstration.hand is None for each in read):  # hand poses alone meet the robot in `learn`
         try:
             matched, demonstrations, notes = match(system, [each.demonstration for each in read])
             checked, findings = examine(matched, demonstrations)
@@ -190,6 +228,11 @@ def _summary(
         unexplained,
         read.notes,
         tuple(findings),
+        None
+        if read.gripper is None
+        else (read.gripper_name, float(read.gripper.min()), float(read.gripper.max())),
+        tuple(read.objects),
+        recording.episode,
     )
 
 

@@ -48,6 +48,7 @@ class Demonstration:
         gripper_name: its joint, or else the label of its column.
         objects: by name, shape (n, 3) or (n, 7): x, y, z and optionally the quaternion qx, qy, qz, qw.
         hand: the same for the hand, in a recording without joints; `positions` then has shape (n, 0).
+        unit_known: whether the user or the file stated the angles' unit, so that large ones are believed.
     """
 
     time: np.ndarray
@@ -63,6 +64,7 @@ class Demonstration:
     gripper_name: str = "gripper"
     objects: Mapping[str, np.ndarray] = field(default_factory=dict)
     hand: np.ndarray | None = None
+    unit_known: bool = False
 
     def __post_init__(self) -> None:
         for name in _SERIES:

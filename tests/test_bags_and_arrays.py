@@ -95,8 +95,18 @@ def test_one_motion_in_every_format_is_the_same_demonstration(tmp_path, form):
 def test_joints_on_different_clocks_are_interpolated(tmp_path):
     messages = [("/js", STAMPS[r], fields(r, [j])) for r in range(len(T)) for j in (0, 1) if j == 0 or r % 2]
     read = read_demonstration(write_bag(tmp_path / "bag", messages), ARM)
-    assert_allclose(read.positions, Q[1:-1], atol=0.05**2 * 1.3**2 / 2)  # the chord's error, h^2 |q''| / 8
+    chord = 0.05**2 * 1.3**2 / 2  # its error is h^2 |q''| / 8, and three times that half a step beyond it
+    assert_allclose(read.positions[1:-1], Q[1:-1], atol=chord)
+    assert_allclose(read.positions, Q, atol=3 * chord)
     assert "interpolated" in read.notes[0]
+
+
+def test_a_message_with_nan_is_a_gap(tmp_path):
+    messages = states()
+    messages[20][2]["position"] = [np.nan, np.nan]
+    read = read_demonstration(write_bag(tmp_path / "bag", messages), ARM)
+    assert_array_equal(read.positions, np.delete(Q, 20, axis=0))
+    assert "message 21" in read.notes[0]
 
 
 def test_unset_efforts_are_absent(tmp_path):
@@ -120,10 +130,6 @@ def test_topics_are_chosen_by_their_joints_or_by_the_user(tmp_path):
     ("cause", "messages"),
     [
         ("backwards at message 42", [*states(), ("/joint_states", STAMPS[-1] + 10**6, states()[3][2])]),
-        (
-            "message 42 is NaN",
-            [*states(), ("/joint_states", STAMPS[-1] + 10**6, fields(0) | {"position": [np.nan, 0]})],
-        ),
         ("several trajectories", [("/plan", 1, PLAN), ("/plan", 2, PLAN | {"points": PLAN["points"][:9]})]),
         ("robot's joints are shoulder, elbow", [("/js", 1, {"name": ["wheel"], "position": [0]})]),
     ],

@@ -23,7 +23,7 @@ def report(capsys):
 @pytest.mark.parametrize(
     ("log", "joints", "samples", "rate", "duration", "still"),
     [
-        ("rostopic-echo/fake_joints.csv", [f"joint_{i}" for i in range(6)], 2725, 1000, 2.7, False),
+        ("rostopic-echo/fake_joints.csv", [f"joint_{i}" for i in range(6)], 2723, 1000, 2.7, False),
         ("ur-rtde/robot_data.csv", list("abcdef"), 256, 10, 25.5, True),
         (
             "ros2-kuka-lbr/rosbag2_2023_02_01-11_21_54",

@@ -177,10 +177,15 @@ def test_a_ros_1_bag_that_was_not_renamed(tmp_path):
 
 
 @pytest.mark.parametrize("every", [1, 10])
-def test_two_publishers_on_one_topic_stop_learning(tmp_path, every):
-    idle = [("/joint_states", at + 3_000_000, {"name": NAMES, "position": [0, 0]}) for at in STAMPS[::every]]
-    found = inspect(ARM, write_bag(tmp_path / "bag", sorted(MESSAGES + idle, key=lambda each: each[1])))
-    assert not found.usable and [each.kind for each in found.recordings[0].findings] == ["jumps"]
+@pytest.mark.parametrize("pose", [[0, 0], [-1, 2]])
+def test_a_second_publisher_on_one_topic_is_dropped_or_stops_learning(tmp_path, every, pose):
+    idle = [("/joint_states", at + 3_000_000, {"name": NAMES, "position": pose}) for at in STAMPS[::every]]
+    bag = write_bag(tmp_path / "bag", sorted(MESSAGES + idle, key=lambda each: each[1]))
+    if every == 1 and any(pose):  # nothing says which of the two is the robot
+        found = inspect(ARM, bag)
+        assert not found.usable and [each.kind for each in found.recordings[0].findings] == ["jumps"]
+    else:
+        assert "no robot could have made" in assert_read(bag).notes[0]
 
 
 @pytest.mark.parametrize("noise", [0, 0.01, 0.1])

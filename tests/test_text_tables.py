@@ -56,6 +56,14 @@ SAME = {
     "units row": table("time,q1,q2\nms,deg,rad", TIME * 1000, Q * [180 / np.pi, 1]),
     "blank units": table("time,q1,q2\n-,-,-"),
     "spreadsheet days": table(clock=[Decimal(45366) + Decimal(t) / 86400 for t in TIME]),
+    "no header": CLEAN.partition("\n")[2],
+    "no header, semicolons": CLEAN.partition("\n")[2].replace(",", ";").replace(".", ","),
+    "numbers for a header": table("0,1,2"),
+    "opensim": "Coordinates\nversion=1\nnRows=4\nnColumns=3\ninDegrees=yes\n\n"
+    "Units are S.I. units (second, meters, Newtons, ...)\nendheader\n"
+    + table("time,shoulder,elbow", values=np.degrees(Q)).replace(",", "\t  "),
+    "opensim in radians": "inDegrees=no\nendheader\n"
+    + table("time,/jointset/a/shoulder/value,/jointset/b/elbow/value").replace(",", "\t"),
     "semicolons": CLEAN.replace(",", ";").replace(".", ","),
     "tabs": CLEAN.replace(",", "\t"),
     "spaces": CLEAN.replace(",", "   "),
@@ -96,11 +104,27 @@ def test_every_form_gives_the_clean_result(read, form):
     assert_allclose(demonstration.positions, Q, atol=1e-14)
 
 
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16", "utf-8", "utf-8-sig"])
+def test_text_as_excel_saves_it(read, encoding):
+    text = table("Time [µs],épaule [°],coude [°]", TIME * 1e6, np.degrees(Q)).replace("\n", "\r\n")
+    demonstration = read(text.encode(encoding), chain(["épaule", "coude"]))
+    assert_allclose(np.c_[demonstration.time, demonstration.positions], np.c_[TIME, Q])
+
+
+def test_a_table_without_a_clock_takes_a_rate(read):
+    rows = "".join(f"{a},{b}\n" for a, b in Q)
+    counted = table("t,q1,q2", range(4))
+    for text, options in ("q1,q2\n" + rows, {}), (rows, {}), (counted, {}), (table(""), {"position": "2,3"}):
+        demonstration = read(text, rate=20, **options)
+        assert_array_equal(np.c_[demonstration.time, demonstration.positions], np.c_[np.arange(4) / 20, Q])
+
+
 REFUSED = {
-    "no header row": CLEAN.partition("\n")[2],
+    "no rows of numbers": "time,q1,q2\n",
+    "4 columns have no names": table("", values=np.c_[Q, TIME]),
     "line 3 is NaN or empty": CLEAN.replace("0.75", "nan"),
     "line 4 is NaN or empty": CLEAN.replace("-0.5", ""),
-    "line 3 is infinite": CLEAN.replace("0.75", "inf"),
+    "line 3 is NaN or empty, or infinite": CLEAN.replace("0.75", "inf"),
     "Line 3 has 'oops'": CLEAN.replace("0.75", "oops"),
     "Line 3 has '0_75'": CLEAN.replace("0.75", "0_75"),
     "Line 3 has 4 cells": CLEAN.replace("0.75", "0,75"),
@@ -118,7 +142,7 @@ REFUSED = {
     "a joint is missing": table("time,q1,q3"),
     "no columns for shoulder.position": table("time,x,y"),
     "unit of 'q1 .ticks.' is unknown": table("time,q1 [ticks],q2 [ticks]"),
-    "not UTF-8": CLEAN.encode("utf-16"),
+    "not text": bytes(range(256)),
     "fewer than two samples": table(clock=TIME[:1], values=Q[:1]),
 }
 

@@ -7,8 +7,10 @@ from .options import add_recording_options, add_robot_options, load_system, reco
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("robot", metavar="ROBOT", help="a URDF or xacro file, or a built-in system")
-    parser.add_argument("recordings", metavar="RECORDING", nargs="*", help="tables, bags or array files")
+    parser.add_argument("robot", metavar="ROBOT", help="a URDF, xacro or MJCF file, or a built-in system")
+    parser.add_argument(
+        "recordings", metavar="RECORDING", nargs="*", help="tables, bags, data sets or array files"
+    )
     parser.add_argument("--json", action="store_true", help="print the report as JSON")
     add_robot_options(parser)
     add_recording_options(parser)

@@ -29,14 +29,15 @@ def run(arguments: argparse.Namespace) -> None:
             raise InputError(f"The scene is a web page, and {output} is not named as one. Use -o scene.html.")
         check_output(output, PAGE, [arguments.robot, *paths])
     system = load_system(arguments.robot, arguments)
-    motions = dict(zip(_labels(paths), read_recordings(paths, system, arguments), strict=True))
+    read = read_recordings(paths, system, arguments)
+    motions = dict(zip(_labels([each.source for each in read]), read, strict=True))
     show(system, motions, output, browser=not arguments.no_browser)
 
 
 def _labels(paths: Sequence[str]) -> list[str]:
-    """Name motions by their files, with as little of the path as tells them apart."""
+    """Name motions by their files, with as little of the path as tells them apart, and their episodes."""
     files = [Path(os.path.abspath(path)) for path in paths]
-    labels, depth = [file.stem for file in files], 0
+    labels, depth = [file.name if file.name.endswith(")") else file.stem for file in files], 0
     while len(set(labels)) < len(files) and depth < max(len(file.parts) for file in files):
         depth += 1
         labels = [os.path.join(*file.parts[1:][-depth:]) for file in files]

@@ -156,12 +156,14 @@ def _against_limits(system: System, demonstration: Demonstration) -> Iterator[Fi
     spun = np.isinf(high - low) & (size > 2 * np.pi * MOST_TURNS) & (size <= 1080)
     fits_in_degrees = np.maximum(low - np.radians(least), np.radians(most) - high) < 0.1
     suspect = angles & (spun | (far & (size > 7)))
-    if suspect.any() and fits_in_degrees[angles].all():
+    normalised = size[angles].max(initial=0) <= 100 and np.isfinite(high - low)[suspect].all()
+    if suspect.any() and not demonstration.unit_known and (fits_in_degrees[angles].all() or normalised):
         worst = int(np.argmax(suspect * size))
+        other = " or LeRobot's -100 to 100" * bool(normalised)
         yield Finding(
             "degrees",
-            f"{names[worst]} reaches {size[worst]:.4g}, which looks like degrees. Read it with "
-            "--angle-unit deg or, if it is radians, give the joint limits that allow it.",
+            f"{names[worst]} reaches {size[worst]:.4g}, which looks like degrees{other}. Say which it "
+            f"is with --angle-unit deg{', normalised' * bool(normalised)} or rad.",
             fatal=True,
         )
         return
@@ -244,7 +246,7 @@ def _against_velocities(robot: Robot, demonstration: Demonstration) -> Finding |
         return None
     joint = int(np.argmax(wrong * (1 + np.ptp(demonstration.positions, axis=0))))
     name, ratio = robot.joints[joint], ratios[joint]
-    if name in angle_names(robot) and abs(np.degrees(ratio) - 1) < 0.1:
+    if name in angle_names(robot) and abs(np.degrees(ratio) - 1) < 0.1 and not demonstration.unit_known:
         text = (
             f"{name} changes 57 times as fast as its velocity says, so its position looks like degrees. "
             "Read the positions alone, with --position and --angle-unit deg."

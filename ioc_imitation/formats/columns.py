@@ -12,14 +12,12 @@ from dataclasses import dataclass, field
 from ..errors import InputError
 from ..systems import Robot, System
 from ..systems.chains import needed_joints
-from .labels import fold, is_clock, is_unit, split_unit
+from ..systems.urdf_checks import GRIPPER
+from .labels import find, fold, is_unit, only, split_unit, squeeze
 from .samples import listing
 
 Choice = dict[str, dict[str, int]]
 """For each kind of value, the column of each joint."""
-
-PLOTJUGGLER_CLOCK = "__time"
-"""PlotJuggler puts every topic on it, and leaves the cells of the other topics empty."""
 
 WORDS = {
     "acceleration": "acceleration accelerations accel acc qdd ddq qddot ddot qacc",
@@ -28,7 +26,9 @@ WORDS = {
     "position": "position positions pos q qpos angle angles theta th \N{GREEK SMALL LETTER THETA}",
 }
 _BARE = {"joint", "joints", "j", "axis", "a"}
+_STATE = {"observation", "observations", "obs", "state", "states", "motor", "main", "follower", *_BARE}
 NOT_OF_JOINTS = {"error", "err", "tcp", "ee", "eef", "tool", "cartesian", "ext", "external", "limit", "gain"}
+NOT_OF_JOINTS |= {"cos", "sin", "next", "action", "actions"}
 _NUMBERED = re.compile(r"(.*?)(\d{1,4})(\D*)")
 
 
@@ -50,54 +50,38 @@ def own_labels(system: System) -> dict[str, dict[str, str]]:
     return {"position": {n: n for n in system.state_names}, "effort": {n: n for n in system.control_names}}
 
 
-def find(labels: Sequence[str], wanted: str) -> int | None:
-    """Return the column with this label, spelt exactly or else up to case, spacing and unit."""
-    for same in (
-        lambda label: label == wanted,
-        lambda label: fold(wanted) in (fold(label), split_unit(label)[0]),
-    ):
-        if found := [column for column, label in enumerate(labels) if same(label)]:
-            return _only(found, labels)
-    return None
+def free_fingers(system: System) -> list[str]:
+    """Return the free joints of a robot's gripper. A robot that is all fingers has none."""
+    fingers = [joint for joint in system.position_names if joint in getattr(system, "gripper", ())]
+    return fingers if len(fingers) < system.position_count else []
 
 
-def _only(columns: list[int], labels: Sequence[str]) -> int:
-    if len(columns) > 1:
-        raise InputError(
-            f"Columns {columns[0] + 1} and {columns[1] + 1} are both {labels[columns[0]]!r}. Remove one."
-        )
-    return columns[0]
+def arm_joints(system: System) -> list[str]:
+    fingers = free_fingers(system)
+    return [joint for joint in system.position_names if joint not in fingers]
 
 
-def choose_clock(labels: Sequence[str], wanted: str | None, taken: set[int], rate: float | None) -> list[int]:
-    """Return the column of the time, or the two of its seconds and nanoseconds, or none given a rate."""
-    if wanted is not None:
-        if (column := find(labels, wanted)) is None:
-            raise InputError(f"It has no column {wanted!r} for --time. It has: {listing(labels)}.")
-        return [column]
-    found = [column for column, label in enumerate(labels) if column not in taken and is_clock(label)]
-    if rate is not None:
-        return []
-    if own := [column for column, label in enumerate(labels) if label.lower() == PLOTJUGGLER_CLOCK]:
-        return own[:1]
-    if not found or all(fold(labels[column]) in ("sec", "secs") for column in found):
-        whole, fine = (
-            [
-                column
-                for column, label in enumerate(labels)
-                if re.fullmatch(rf"(.*[_./])?{word}s?", fold(label))
-            ]
-            for word in ("sec", "n(ano)?sec")
-        )
-        if len(whole) == len(fine) == 1:
-            return whole + fine
-    if not found:
-        raise InputError(
-            f"It has no time column among {listing(labels)}. Name it with --time, or give --rate HZ."
-        )
-    if len(found) > 1:
-        raise InputError(f"The time could be {listing(labels[c] for c in found)}. Choose one with --time.")
-    return found
+def match_names(names: Sequence[str], system: System, pattern: str | None = None) -> dict[str, int]:
+    """Return the index of each joint among names that are known to be those of joints, as in a message.
+
+    They may carry a prefix or a suffix that all of the arm's joints share.
+    """
+    if pattern is not None:
+        return _by_patterns(names, system, {"position": pattern})["position"]
+    plain = {joint: index for joint in system.position_names if (index := find(names, joint)) is not None}
+    if not (arm := set(arm_joints(system))).isdisjoint(plain):
+        return plain
+    whole = {key: each.named for key, each in _families(names, system).items() if arm <= set(each.named)}
+    if len(whole) > 1:
+        raise _undecided("position", list(whole))
+    return plain | {joint: found[0] for named in whole.values() for joint, found in named.items()}
+
+
+def _undecided(kind: str, options: list[str]) -> InputError:
+    return InputError(
+        f"The {kind.replace('ty', 'tie')}s could be {' or '.join(options[:8])}. "
+        f"Choose with --{kind}, as in --{kind} '{options[0]}'."
+    )
 
 
 def choose_columns(
@@ -105,8 +89,6 @@ def choose_columns(
 ) -> tuple[Choice, list[str]]:
     """Return the columns to read, and notes. Once any pattern is given, only those given are read."""
     if patterns:
-        if "position" not in patterns:
-            raise InputError("Once a column pattern is given, only those given are read. Add --position.")
         return _by_patterns(labels, system, patterns), []
     own = {
         kind: {
@@ -114,11 +96,19 @@ def choose_columns(
         }
         for kind, wanted in own_labels(system).items()
     }
-    if own["position"] and (isinstance(system, Robot) or len(own["position"]) == system.position_count):
+    arm = set(arm_joints(system))
+    if arm & set(own["position"]) and (isinstance(system, Robot) or arm <= set(own["position"])):
         return own, []
     families: dict[str | None, dict[str, _Family]] = defaultdict(dict)
+    fingers = set(getattr(system, "gripper", ())) - arm
     for pattern, family in _families(labels, system).items():
-        families[_kind(pattern, bool(family.named), isinstance(system, Robot))][pattern] = family
+        if not (set(family.named) <= fingers and (family.named or GRIPPER.search(pattern))):
+            families[_kind(pattern, bool(family.named), isinstance(system, Robot))][pattern] = family
+    # Beside the joints, three or four numbers are a point or a quaternion.
+    spatial = {key for key, each in families["position"].items() if len(each.numbered) in {3, 4} - {len(arm)}}
+    if len(spatial) < len(families["position"]) and len(arm) > 4:
+        families["position"] = {key: each for key, each in families["position"].items() if key not in spatial}
+    families["position"] = families["position"] or families["state"]
     if len(families["position"]) > 1:  # a1 is an axis on its own, but an acceleration beside q1
         for pattern in {"a{n}", "a_{n}", "a[{n}]", "a.{joint}", "a_{joint}", "{joint}_a"} & set(
             families["position"]
@@ -132,10 +122,9 @@ def choose_columns(
     for kind in reversed(WORDS):
         options = [_spelt(pattern, family) for pattern, family in families[kind].items()]
         if len(options) > 1:
-            advice = f"{' or '.join(options[:8])}. Choose with --{kind}, as in --{kind} '{options[0]}'."
             if kind == "position":
-                raise InputError(f"The positions could be {advice}")
-            notes += [f"No {kind} was read, as it could be {advice}"] * (kind != "acceleration")
+                raise _undecided(kind, options)
+            notes += [f"No {kind} was read. {_undecided(kind, options)}"] * (kind != "acceleration")
         elif options:
             (family,) = families[kind].values()
             if kind == "position" and not family.named:
@@ -177,6 +166,13 @@ def _families(labels: Sequence[str], system: System) -> dict[str, _Family]:
             in families
         ]
         families[kin[0] if kin else f"{before}{{n}}{after}"].numbered[count].append(column)
+    loose = {squeeze(key): joint for key, joint in joints.items()}
+    for pattern, family in list(families.items()):  # joint_1.pos is joint1, if all such columns are joints
+        if found := re.fullmatch(r"(.*?)([^\W\d_]+)_?\{n\}(.*)", pattern):
+            spelt = {loose.get(f"{found[2]}{count}", ""): each for count, each in family.numbered.items()}
+            if "" not in spelt:
+                families[f"{found[1]}{{joint}}{found[3]}"].named.update(spelt)
+                del families[pattern]
     return families
 
 
@@ -199,7 +195,9 @@ def _kind(pattern: str, named: bool, of_robot: bool) -> str | None:
     if not of_robot and words in ({"control"}, {"controls"}):
         return "effort"
     bare = _BARE if of_robot else {"x", "state", "states"}
-    return "position" if words <= bare and (named or words) else None
+    if words <= bare and (named or words):
+        return "position"
+    return "state" if of_robot and words and words <= _STATE else None  # positions, if nothing else is
 
 
 def _spelt(pattern: str, family: _Family) -> str:
@@ -216,7 +214,7 @@ def _assign(
                 f"Some columns bear the robot's joint names, but not {others}. If they count the joints in "
                 "order, say so with --position and {i} (from 0) or {n} (from 1); else use {joint}."
             )
-        return {joint: _only(columns, labels) for joint, columns in family.named.items()}
+        return {joint: only(columns, labels) for joint, columns in family.named.items()}
     numbers = sorted(family.numbered)
     if kind == "effort" and not isinstance(system, Robot):
         order = dict(zip(numbers, driven(system), strict=True)) if len(numbers) == system.control_size else {}
@@ -224,7 +222,7 @@ def _assign(
         order = dict(zip(numbers, order.values(), strict=True))
     elif not set(numbers) <= set(order):
         return {}
-    return {order[count]: _only(family.numbered[count], labels) for count in numbers if count in order}
+    return {order[count]: only(family.numbered[count], labels) for count in numbers if count in order}
 
 
 def _number_joints(numbers: list[int], system: System, pattern: str) -> dict[int, str]:
@@ -279,7 +277,8 @@ def _by_patterns(labels: Sequence[str], system: System, patterns: Mapping[str, s
             found = {joint: find(labels, pattern.replace("{joint}", joint)) for joint in joints}
         else:
             listed = pattern.split(",")
-            joints = driven(system) if kind == "effort" and len(listed) != len(joints) else joints
+            if len(listed) != len(joints):
+                joints = driven(system) if kind == "effort" else tuple(arm_joints(system))
             found = {joint: find(labels, label) for joint, label in zip(joints, listed, strict=False)}
             found = found if len(listed) == len(joints) and None not in found.values() else {}
         choice[kind] = {joint: column for joint, column in found.items() if column is not None}

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator
-from pathlib import Path
 
 import numpy as np
 
@@ -18,16 +17,15 @@ _START = re.compile(r"\d+,\d{1,9},[^,]*,([^,]+),")  # seconds, nanoseconds, the 
 _CHATTER = re.compile(r"\s*$|A message was lost!!!|\s+total count")
 
 
-def _messages(path: Path) -> Iterator[tuple[int, str]]:
-    with open(path, encoding="utf-8-sig", errors="replace") as file:
-        for line, text in enumerate(text_lines(file, ","), 1):
-            if not _CHATTER.match(text):
-                yield line, text.strip()
+def _messages(text: str) -> Iterator[tuple[int, str]]:
+    return (
+        (line, row.strip()) for line, row in enumerate(text_lines(text, ","), 1) if not _CHATTER.match(row)
+    )
 
 
-def is_echo(path: Path) -> bool:
+def is_echo(text: str) -> bool:
     """Say whether a file starts as such an echo does. Refuse what the same command prints without --csv."""
-    _, first = next(_messages(path), (0, ""))
+    _, first = next(_messages(text), (0, ""))
     if first == "header:":
         raise InputError(
             "It is a ROS message in YAML, which is not read. Give a bag, or the output of "
@@ -50,10 +48,10 @@ def _fields(cells: list[str]) -> tuple[list[str], list[list[float]]]:
     return cells[:count], fields
 
 
-def echo_log(path: Path, system: System, options: ReadOptions) -> Log:
-    messages, lines, stamps = Messages(system, options), [], []
-    for line, text in _messages(path):
-        cells = text.split(",")
+def echo_log(text: str, system: System, options: ReadOptions) -> Log:
+    messages, lines, stamps = Messages(system, options, options.position), [], []
+    for line, row in _messages(text):
+        cells = row.split(",")
         try:
             names, fields = _fields(cells[3:])
             stamps.append((float(cells[0]), float(cells[1])))

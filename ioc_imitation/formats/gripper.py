@@ -6,27 +6,18 @@ import numpy as np
 
 from ..errors import InputError
 from ..systems import Robot, System
-from ..systems.urdf_checks import GRIPPER
-from .columns import find, kind_of, words_of
-from .labels import fold
+from .columns import kind_of, words_of
+from .labels import find, fold
+from .options import ReadOptions
 from .samples import listing
 
 _COMMANDED = {"cmd", "command", "commanded", "action", "actions", "target", "desired", "goal", "setpoint"}
 
 
-def gripper_joints(system: System) -> list[str]:
-    """Return the free joints of a robot's gripper. A robot that is all fingers has none."""
-    if not isinstance(system, Robot):
-        return []
-    fingers = [joint for joint in system.joints if GRIPPER.search(joint)]
-    fingers = [joint for joint in fingers if system.beyond(joint) & set(system.joints) <= set(fingers)]
-    return fingers if len(fingers) < len(system.joints) else []
-
-
-def gripper_labels(labels: Iterable[str], system: System, wanted: str | None) -> list[str]:
-    """Return those of the labels, which are no free joints, that may be a gripper's opening."""
-    labels = list(labels)
-    if not isinstance(system, Robot) or wanted == "none" or wanted in system.joints:
+def gripper_labels(labels: Iterable[str], system: System, options: ReadOptions) -> list[str]:
+    """Return those of the labels, which no joint has taken, that may be a gripper's opening."""
+    labels, wanted = list(labels), options.gripper
+    if not isinstance(system, Robot) or wanted == "none":
         return []
     if wanted is not None:
         return [] if (column := find(labels, wanted)) is None else [labels[column]]
@@ -35,9 +26,12 @@ def gripper_labels(labels: Iterable[str], system: System, wanted: str | None) ->
         for label in labels
         if ("gripper" in fold(label) or {"finger", "jaw"} & words_of(label))
         and kind_of(words_of(label)) in (None, "position")
+        and not words_of(label) & {"next", "current", "load", "temperature"}
         and not any(fold(joint) in fold(label) for joint in system.locked)
     ]
-    return [label for label in found if not words_of(label) & _COMMANDED] or found
+    found = [label for label in found if not words_of(label) & _COMMANDED] or found
+    side = fold((options.position or "").partition("{")[0])  # of two arms, the one that was chosen
+    return [label for label in found if fold(label).startswith(side)] or found
 
 
 def choose_gripper(candidates: Mapping[str, np.ndarray], wanted: str | None) -> list[str]:

@@ -2,8 +2,12 @@
 
 import math
 import re
+from collections.abc import Sequence
 from functools import lru_cache
 
+from ..errors import InputError
+
+MISSING = {"", "na", "n/a", "#n/a", "null", "none"}
 DEGREE = math.pi / 180
 TIME_UNITS = {"s": 1.0, "ms": 1e-3, "us": 1e-6, "ns": 1e-9}
 
@@ -37,7 +41,7 @@ _SUFFIXED = re.compile(
     r"(.+?)(?:[\s_]+in)?[\s_/]+((?:rad|radians|deg|degrees|mm)(?:[_/]s|_per_s|ps)?|rpm|nm)", re.IGNORECASE
 )
 _CLOCK = re.compile(
-    r"(?:(?:elapsed|relative|rel|ros|sim|unix|epoch|header|wall|system)[_./]?)?"
+    r"(?:(?:obs|observations?|data)[./])?(?:(?:elapsed|relative|rel|ros|sim|unix|epoch|header|wall|system)[_./]?)?"
     r"(?:t|ts|tout|times?|time_?stamps?|stamps?|date_?time|time_from_start|elapsed|secs?|seconds)"
     rf"(?:(?:_in)?[_/]+({'|'.join(_CLOCK_UNITS)}))?"
 )
@@ -59,11 +63,37 @@ def split_unit(label: str) -> tuple[str, str | None]:
     return fold(found[1]), re.sub(r"[\s_*·.^-]|per", "", found[2].casefold())
 
 
+def squeeze(label: str) -> str:
+    """Remove the difference between `joint_1` and `joint1` too."""
+    return fold(label).replace("_", "")
+
+
+def find(labels: Sequence[str], wanted: str) -> int | None:
+    """Return the column with this label, spelt exactly or else up to case, spacing and unit."""
+    for same in (
+        lambda label: label == wanted,
+        lambda label: fold(wanted) in (fold(label), split_unit(label)[0]),
+        lambda label: squeeze(label) == squeeze(wanted),
+    ):
+        if found := [column for column, label in enumerate(labels) if same(label)]:
+            return only(found, labels)
+    return None
+
+
+def only(columns: list[int], labels: Sequence[str]) -> int:
+    if len(columns) > 1:
+        raise InputError(
+            f"Columns {columns[0] + 1} and {columns[1] + 1} are both {labels[columns[0]]!r}. Remove one."
+        )
+    return columns[0]
+
+
 def is_unit(cell: str) -> bool:
     unit = split_unit(f"x [{cell.strip(' []()')}]")[1]
     return any(unit in units for units in UNITS.values())
 
 
+@lru_cache(maxsize=1 << 15)
 def is_clock(label: str) -> bool:
     return bool(_CLOCK.fullmatch(split_unit(label)[0]))
 

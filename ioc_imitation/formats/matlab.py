@@ -19,6 +19,12 @@ pickle.dump(result, sys.stdout.buffer)
 """
 
 
+def is_hdf5(path: Path) -> bool:
+    """Say whether a .mat file is of version 7.3, which is HDF5 after a header of 512 bytes."""
+    with open(path, "rb") as file:
+        return file.read(520)[512:] == b"\x89HDF\r\n\x1a\n"
+
+
 def read_variables(path: Path) -> dict[str, Any]:
     """Return the variables, with structs as mappings. Raise what SciPy did, or ValueError if it crashed."""
     child = subprocess.run([sys.executable, "-c", _READER, path], capture_output=True, check=False)

@@ -10,9 +10,9 @@ import numpy as np
 
 from ..errors import InputError
 from ..systems import Robot, System
-from .clocks import to_seconds, two_part_seconds
-from .columns import NOT_OF_JOINTS, WORDS, choose_clock, find
-from .labels import UNITS, clock_unit, split_unit
+from .clocks import choose_clock, to_seconds, two_part_seconds
+from .columns import NOT_OF_JOINTS, WORDS
+from .labels import UNITS, clock_unit, find, split_unit
 from .messages import KINDS, Messages
 from .options import ReadOptions
 from .samples import Log, listing
@@ -75,6 +75,8 @@ def find_layout(table: TextTable, patterns: Mapping[str, str]) -> Layout | None:
                     for kind in KINDS[1:]
                 ]
                 layouts[other] = Layout(list(names.values()), [columns(other), *rates], listed)
+    if "position" in given and given["position"] not in layouts and "{joint}" not in patterns["position"]:
+        return None
     if len(layouts) > 1 and given.get("position") not in layouts:
         options = [
             re.sub(r"\d+(?=\]?$)", "{i}", table.labels[each.fields[0][0]]) for each in layouts.values()
@@ -122,7 +124,10 @@ def row_log(
     options: ReadOptions,
 ) -> Log:
     """Read a text table of which each row is a message."""
-    labels, messages = table.labels, Messages(system, options)
+    labels, messages = (
+        table.labels,
+        Messages(system, options, options.position if "{joint}" in (options.position or "") else None),
+    )
     time, tick = cast(str | None, options.time), options.tick
     stamp = find(labels, "field.header.stamp")
     used = [column for part in (layout.names, *layout.fields) for column in part]
@@ -134,7 +139,10 @@ def row_log(
         receipt = find(labels, "%time")
         clocks, tick = [stamp, stamp if receipt is None else receipt], tick or 1e-9
     else:
-        clocks = choose_clock(labels, time, set(), None)
+        if not (clocks := choose_clock(labels, time, set())):
+            raise InputError(
+                f"It has no time column among {listing(labels)}. Name it with --time, or add one."
+            )
     stamps: list[list[str]] = [[] for _ in clocks]
     lines = []
     for line, cells in table.rows():
@@ -161,6 +169,13 @@ def row_log(
     notes: list[str] = []
     if len(clocks) == 2 and not stamped:
         seconds = two_part_seconds(stamps, table.place)
+    elif (
+        stamped
+        and tick == 1e-9
+        and all(each.strip().isdecimal() and len(each) < 20 for part in stamps for each in part)
+    ):
+        ticks, _, notes = messages.clock(*np.array(stamps).astype(np.uint64).astype(int))
+        seconds, clocks = (ticks - ticks[0]) / 1e9, clocks[:1]
     else:
         # A publisher that sets no stamp leaves the time of receipt.
         chosen = -1 if len(set(stamps[0])) == 1 else 0
@@ -172,6 +187,7 @@ def row_log(
     }
     log = messages.log(seconds, origins, table.place)
     log.notes += notes
+    log.used |= {"time", "time_unit"} if len(clocks) == 1 else {"time"}
     if isinstance(system, Robot):
         _convert_units(log)
     return log
@@ -187,4 +203,4 @@ def _convert_units(log: Log) -> None:
             )
         for joint in by_joint if unit else ():
             by_joint[joint] *= UNITS[kind][unit or ""]
-            log.converted.add((kind, joint))
+            log.units[kind, joint] = UNITS[kind][unit or ""]

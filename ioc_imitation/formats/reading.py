@@ -1,7 +1,9 @@
 """One way in for every kind of recording."""
 
 import os
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -10,73 +12,171 @@ import numpy as np
 from ..errors import InputError
 from ..motions import Demonstration, Motion
 from ..systems import Robot, System
-from ..systems.chains import angle_names
-from .columns import driven
+from .angles import to_radians
+from .arrays import array_table, load_arrays
+from .columns import driven, free_fingers
 from .echo import echo_log, is_echo
-from .gripper import choose_gripper, gripper_joints
-from .labels import DEGREE
+from .gripper import choose_gripper
+from .matlab import is_hdf5
 from .named_rows import find_layout, row_log
 from .options import ReadOptions
 from .poses import HAND
 from .repair import repair
-from .samples import MAX_FILE_BYTES, ROS2_FILES, Log, listing
+from .samples import HDF5_FILES, LEROBOT_INFO, ROS2_FILES, Log, choose_episodes, limit_bytes, listing
 from .tables import table_log
-from .text import TextTable
+from .text import TextTable, read_text
 
 _BAGS = (".bag", ".bag.active", "metadata.yaml", *ROS2_FILES)
 
 
 @dataclass(frozen=True, eq=False)
 class Recording:
-    """A demonstration, with where its time, positions, velocities and efforts came from."""
+    """A demonstration, with where its time, positions, velocities and efforts came from.
+
+    Attributes:
+        episode: its file or folder and its number there, if that holds episodes.
+    """
 
     demonstration: Demonstration
     origins: dict[str, list[str]]
     accelerations: np.ndarray | None = None
+    episode: tuple[str, int] | None = None
 
 
 def read_demonstration(source: Any, system: System, **options: Any) -> Demonstration:
-    """Read one recorded motion of `system`; the source and the options are those of `read_recording`."""
-    return read_recording(source, system, **options).demonstration
-
-
-def read_recording(source: Any, system: System, **keywords: Any) -> Recording:
     """Read one recorded motion of `system`, in SI units and with time starting at 0.
 
     Args:
-        source: the path of a text table, a bag, a .npz, .npy or .mat file; a data frame; a mapping of
-            arrays; or one array of time, positions and optionally velocities and efforts.
-        keywords: the fields of `ReadOptions`.
+        source: the path of a table, a bag, a file of arrays or a LeRobot folder; a data frame; a mapping
+            of arrays; or one array of time, positions and optionally velocities and efforts.
+        options: the fields of `ReadOptions`.
     """
-    options = ReadOptions(**keywords)
-    name = os.fspath(source) if isinstance(source, str | os.PathLike) else "the given arrays"
+    return read_recording(source, system, **options).demonstration
+
+
+def read_demonstrations(sources: Any, system: System, **options: Any) -> list[Demonstration]:
+    """Read every episode of a source, or of a list of sources, as `read_demonstration` reads one."""
+    several = isinstance(sources, list | tuple)
+    return [
+        each.demonstration for each in read_recordings(sources if several else [sources], system, **options)
+    ]
+
+
+def read_recording(source: Any, system: System, **options: Any) -> Recording:
+    first, *others = read_recordings([source], system, **options)
+    if others and first.episode:
+        raise InputError(
+            f"{first.episode[0]} holds {len(others) + 1} episodes. Choose one, as in --episodes "
+            f"{first.episode[1]}, or read them all with `read_demonstrations`."
+        )
+    return first
+
+
+def read_recordings(sources: Sequence[Any], system: System, **keywords: Any) -> list[Recording]:
+    """Read all episodes of the sources. An option must have an effect on one of them at least."""
+    options, recordings, used = ReadOptions(**keywords), [], set[str]()
+    for source in sources:
+        name = os.fspath(source) if isinstance(source, str | os.PathLike) else "the given arrays"
+        with _naming(name):
+            log = _log(source, system, options)
+            known = to_radians(log, system, options.angle_unit)
+            used |= log.used
+            if log.episodes is None:
+                parts: dict[int | None, Log] = {None: log}
+            else:
+                used.add("episodes")
+                order = np.argsort(log.episodes, kind="stable")
+                numbers, starts = np.unique(log.episodes[order], return_index=True)
+                rows = dict(zip(numbers.tolist(), np.split(order, starts[1:]), strict=True))
+                parts = {
+                    number: log.take(rows[number])
+                    for number in choose_episodes(rows, options.episode_numbers)
+                }
+                next(iter(parts.values())).notes = log.notes
+        for number, part in parts.items():
+            title = name if number is None else f"{name.rstrip(os.sep)} (episode {number})"
+            with _naming(title):
+                demonstration, accelerations = _demonstration(part, system, options, title, known)
+            recordings.append(
+                Recording(
+                    demonstration, part.origins, accelerations, None if number is None else (name, number)
+                )
+            )
+    options.refuse_unused(used)
+    return recordings
+
+
+@contextmanager
+def _naming(name: str) -> Iterator[None]:
     try:
-        log = _log(source, system, options)
-        if not log.values.get("position") and f"{HAND}.x" not in log.values.get("pose", ()):
-            raise InputError(f"It has none of the joints {listing(system.position_names)}. Check the robot.")
-        angles, fingers = angle_names(system), gripper_joints(system)
-        for kind, by_joint in log.values.items() if options.angle_unit == "deg" else ():
-            for joint in angles & set(by_joint):
-                if kind not in ("effort", "gripper") and (kind, joint) not in log.converted:
-                    by_joint[joint] = by_joint[joint] * DEGREE
-        seconds, values = repair(log, angles, fingers)
-        rows = _within(seconds, options.window)
-        joints = values.setdefault("position", {})
-        candidates = {
-            joint: joints[joint] for joint in joints if joint in fingers or joint == options.gripper
-        }
-        candidates = {key: series[rows] for key, series in (candidates | values["gripper"]).items()}
-        gripper = choose_gripper(candidates, options.gripper)
+        yield
     except InputError as error:
         raise InputError(f"{name}: {error}") from error
     except OSError as error:
         raise InputError(f"Cannot read {name}: {error.strerror or error}. Check the path.") from error
+
+
+def _log(source: Any, system: System, options: ReadOptions) -> Log:
+    """Read with the library that suits the source, which is imported only then."""
+    if not isinstance(source, str | os.PathLike):
+        return table_log(array_table(source, system, options), system, options)
+    path = Path(source)
+    size, suffix = path.stat().st_size, path.suffix.lower()
+    if not (path.is_dir() or path.is_file()):
+        raise InputError("It is a pipe or a device. Save the recording to a file first.")
+    if (path / LEROBOT_INFO).is_file() or (suffix in (".parquet", ".pq") and path.is_file()):
+        from .parquet import parquet_log
+
+        return parquet_log(path, system, options)
+    if path.is_dir() or path.name.lower().endswith(_BAGS):
+        from .bags import bag_log
+
+        return bag_log(path, system, options)
+    if suffix in HDF5_FILES or (suffix == ".mat" and is_hdf5(path)):
+        from .hdf5 import hdf5_log
+
+        return hdf5_log(path, system, options)
+    limit_bytes(size)
+    if suffix in (".npz", ".npy", ".mat"):
+        return table_log(array_table(load_arrays(path), system, options), system, options)
+    if not isinstance(options.time, str | None):
+        raise InputError("For a table in a file, `time` is the label of a column.")
+    if workbook := suffix in (".xlsx", ".xlsm"):
+        from .workbooks import sheet_table
+
+        table = sheet_table(path, system, options)
+    elif is_echo(text := read_text(path)):
+        return echo_log(text, system, options)
+    else:
+        table = TextTable(text)
+    layout = find_layout(table, options.patterns)
+    log = row_log(table, layout, system, options) if layout else table_log(table, system, options)
+    lines = table.lines
+    log.place = lambda row: f"line {lines[row]}"  # which lets go of the text
+    log.used |= {"episodes"} if workbook else set()
+    return log
+
+
+def _demonstration(
+    log: Log, system: System, options: ReadOptions, source: str, unit_known: bool
+) -> tuple[Demonstration, np.ndarray | None]:
+    """Return the demonstration in a log of one episode, and its accelerations if they are the controls."""
+    time, values = repair(log, system, options)
+    joints, fingers = values["position"], [*free_fingers(system), options.gripper]
+    candidates = {
+        joint: joints[joint] for joint in system.position_names if joint in fingers and joint in joints
+    } | values["gripper"]
+    gripper = choose_gripper(candidates, options.gripper)
     names = tuple(joint for joint in system.position_names if joint in joints and joint not in gripper)
+    if not names and HAND not in values["pose"]:
+        raise InputError(
+            f"It has none of the arm's joints among {listing(system.position_names)}. Check the robot."
+        )
 
     def gather(kind: str, joints: tuple[str, ...]) -> np.ndarray | None:
         lacking = [joint for joint in joints if joint not in values.get(kind, {})]
         if joints and not lacking:
-            return np.column_stack([values[kind].pop(joint)[rows] for joint in joints])
+            return np.column_stack([values[kind].pop(joint) for joint in joints])
         if len(lacking) < len(joints):
             log.notes.append(f"No {kind} is used, as there is none for {listing(lacking)}.")
         log.origins.pop(kind, None)
@@ -88,76 +188,27 @@ def read_recording(source: Any, system: System, **keywords: Any) -> Recording:
         accelerated = system.drive != "effort"
     positions, velocities = gather("position", names), gather("velocity", names)
     controls, accelerations = gather("effort", pushed), gather("acceleration", names if accelerated else ())
-    seconds = seconds[rows] - seconds[rows][0]
-    poses = {key: each[rows] for key, each in values["pose"].items()}
     log.origins.pop("gripper", None)
-    demonstration = Demonstration(
-        seconds,
-        np.zeros((len(seconds), 0)) if positions is None else positions,
+    log.origins |= {"gripper": gripper[:1]} if gripper else {}
+    return Demonstration(
+        time,
+        np.zeros((len(time), 0)) if positions is None else positions,
         velocities,
         controls,
         names,
-        name,
+        source,
         tuple(log.notes),
         trim=options.window is None,
         gripper=candidates[gripper[0]] if gripper else None,
         gripper_name=gripper[0] if gripper else "gripper",
-        hand=poses.pop(HAND, None),
-        objects=poses,
-    )
-    return Recording(
-        demonstration, log.origins | ({"gripper": gripper[:1]} if gripper else {}), accelerations
-    )
-
-
-def _log(source: Any, system: System, options: ReadOptions) -> Log:
-    if isinstance(source, str | os.PathLike):
-        path = Path(source)
-        size = path.stat().st_size
-        if not (path.is_dir() or path.is_file()):
-            raise InputError("It is a pipe or a device. Save the recording to a file first.")
-        suffix = path.suffix.lower()
-        if path.is_dir() or path.name.lower().endswith(_BAGS):
-            from .bags import bag_log
-
-            return bag_log(path, system, options)
-        if size > MAX_FILE_BYTES:
-            raise InputError(f"It is past the limit of {MAX_FILE_BYTES / 1e9:.0f} GB. Cut out the motion.")
-        if suffix not in (".npz", ".npy", ".mat"):
-            if not isinstance(options.time, str | None):
-                raise InputError("For a text table, `time` is the label of a column.")
-            if is_echo(path):
-                return echo_log(path, system, options)
-            table = TextTable(path)
-            if layout := find_layout(table, options.patterns):
-                return row_log(table, layout, system, options)
-            return table_log(table, system, options)
-    from .arrays import ArrayTable
-
-    arrays = ArrayTable(source, system, options.time)
-    unit = options.time_unit or ("s" if arrays.tick else None)
-    return table_log(
-        arrays,
-        system,
-        replace(options, **arrays.patterns(options.patterns), time=arrays.clock, time_unit=unit),
-    )
-
-
-def _within(seconds: np.ndarray, window: tuple[float | None, float | None] | None) -> slice:
-    if window is None or len(seconds) < 2:
-        return slice(None)
-    start, end = -np.inf if window[0] is None else window[0], np.inf if window[1] is None else window[1]
-    rounding = 1e-3 * np.median(np.diff(seconds))
-    inside = np.flatnonzero((seconds >= start - rounding) & (seconds <= end + rounding))
-    if len(inside) < 2:
-        raise InputError(
-            f"The window {start:g}:{end:g} holds fewer than two samples. Choose one within 0:{seconds[-1]:g}."
-        )
-    return slice(inside[0], inside[-1] + 1)
+        hand=values["pose"].pop(HAND, None),
+        objects=values["pose"],
+        unit_known=unit_known,
+    ), accelerations
 
 
 def read_motion(path: Any, system: System, **options: Any) -> Motion:
-    """Read a recording as a motion to play; `options` are those of `read_recording`.
+    """Read a recording as a motion to play; `options` are those of `read_demonstration`.
 
     A file of `write_motion` comes back as it was. Other recordings need not obey the dynamics: joints
     that they lack stand at rest, and missing velocities and controls are estimated by differences.

@@ -5,19 +5,24 @@ import re
 from collections.abc import Iterator, Sequence
 from itertools import islice
 from pathlib import Path
-from typing import TextIO
+from typing import Any
 
 import numpy as np
 
 from ..errors import InputError
 from .clocks import is_date_time
-from .labels import is_clock, is_unit
+from .labels import MISSING, is_clock, is_unit
 from .samples import MAX_COLUMNS, limit_samples
+from .tables import Table
 
 MAX_LINE = 1_000_000
 _PREAMBLE_LINES = 200
 _BLOCK_CELLS = 50_000
-_MISSING = {"", "na", "n/a", "#n/a", "null", "none"}
+_LONG = 4_000_000
+_SWITCH = {"true": 1.0, "false": 0.0, "open": 1.0, "opened": 1.0, "close": 0.0, "closed": 0.0}
+_LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
+_COORDINATE = re.compile(r"^/jointset/[^/]+/([^/]+)(?:/value$)?")  # OpenSim's states
+_IN_DEGREES = re.compile(r"\W*inDegrees\s*=\s*yes|Angles are in degrees", re.IGNORECASE)  # OpenSim
 _COMMENT = re.compile(r"#(?![A-Z/0]+[!?]$|N/A$)")  # not a spreadsheet's #DIV/0!
 _THOUSANDS = re.compile(r"\s*[+-]?[1-9]\d{0,2}([.,]\d{3})+\s*")
 
@@ -27,7 +32,7 @@ def number(cell: str) -> float:
     text = cell.strip().replace(",", ".").replace("\N{MINUS SIGN}", "-")
     if "_" in text:
         raise ValueError(cell)
-    return np.nan if text.lower() in _MISSING else float(text)
+    return np.nan if text.lower() in MISSING else float(text)
 
 
 def is_number(cell: str) -> bool:
@@ -37,12 +42,20 @@ def is_number(cell: str) -> bool:
         return False
 
 
-def text_lines(file: TextIO, separator: str) -> Iterator[str]:
-    while line := file.readline(MAX_LINE):
-        if "\0" in line or len(line) == MAX_LINE:
+def read_text(path: Path) -> str:
+    from charset_normalizer import from_path
+
+    with open(path, "rb") as file:
+        limit_samples(sum(part.count(b"\n") for part in iter(lambda: file.read(1 << 20), b"")) - 1)
+    return str(from_path(path, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1).best() or "\0")
+
+
+def text_lines(text: str, separator: str) -> Iterator[str]:
+    for found in _LINE.finditer(text):
+        if "\0" in (line := found[0]) or len(line) > MAX_LINE:
             raise InputError(
-                "It is not UTF-8 text in lines. Save it as CSV (UTF-8), or give a .bag, .db3, .mcap, "
-                ".npz or .mat file."
+                "It is not text in lines. Save it as CSV, or give a .bag, .db3, .mcap, .parquet, .hdf5, "
+                ".xlsx, .npz or .mat file."
             )
         yield line.replace("\t", " ").strip() if separator == " " else line
 
@@ -60,46 +73,58 @@ def _labels(words: list[list[str]]) -> list[str]:
     return labels
 
 
-class TextTable:
-    """A file of rows under a header, read in blocks so that only the chosen columns are kept."""
+class TextTable(Table):
+    """Rows under a header, read in blocks so that only the chosen columns are kept.
 
-    def __init__(self, path: Path) -> None:
-        self._path = path
-        self.notes: list[str] = []
+    Without a header, the columns are labelled 1, 2, ...
+    """
+
+    def __init__(self, text: str) -> None:
+        self._text = text
+        self.notes = []
         self.lines = np.zeros(0, int)
         # Spaces also pad the other separators, so they count only when nothing else does.
         headers = [each for mark in ",;\t|" for each in self._headers(mark)] or list(self._headers(" "))
-        if not headers:
-            raise InputError(
-                "It has no header row followed by rows of numbers. "
-                "Start it with the columns' names, such as time,q1,q2."
-            )
-        self.labels, self._separator, self._start = max(headers, key=lambda header: len(header[0]))
-        with open(path, "rb") as file:
-            limit_samples(
-                sum(part.count(b"\n") for part in iter(lambda: file.read(1 << 20), b"")) - self._start
-            )
+        bare = [each for mark in ",;\t| " for each in self._first_numbers(mark)]
+        if not headers and not bare:
+            raise InputError("It has no rows of numbers. Give a table with a header such as time,q1,q2.")
+        self.labels, self._separator, self._start = max(headers or bare, key=lambda header: len(header[0]))
+        self.labels = [_COORDINATE.sub(r"\1", label) for label in self.labels]
+        self.headerless = not headers
         if len(self.labels) > MAX_COLUMNS:
             raise InputError(
                 f"It has more than the limit of {MAX_COLUMNS:,} columns. Export the joints alone."
             )
+        if any(_IN_DEGREES.match(line) for line in islice(text_lines(text, ","), self._start)):
+            self.angle_unit = "deg"
 
     def _split(
         self, separator: str, skip: int = 0, most: int | None = None
     ) -> Iterator[tuple[int, list[str]]]:
         """Yield the line number and the cells of each row that is not blank."""
-        with open(self._path, encoding="utf-8-sig", errors="replace") as file:
-            lines = islice(text_lines(file, separator), skip, most)
-            reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=most is None)
-            try:
-                for cells in reader:
-                    if cells and (cells[0].strip() or "".join(cells).strip()):
-                        yield skip + reader.line_num, cells
-            except csv.Error as error:
-                if most is None:
-                    raise InputError(
-                        f"Line {skip + reader.line_num} is broken ({error}). Check the quotes up to there."
-                    ) from error
+        lines = islice(text_lines(self._text, separator), skip, most)
+        reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=most is None)
+        try:
+            for cells in reader:
+                if cells and (cells[0].strip() or "".join(cells).strip()):
+                    yield skip + reader.line_num, cells
+        except csv.Error as error:
+            if most is None:
+                raise InputError(
+                    f"Line {skip + reader.line_num} is broken ({error}). Check the quotes up to there."
+                ) from error
+
+    def _first_numbers(self, separator: str) -> Iterator[tuple[list[str], str, int]]:
+        """Yield what `_headers` would, for a file that starts with its numbers."""
+        rows = (row for row in self._split(separator, most=_PREAMBLE_LINES) if not _COMMENT.match(row[1][0]))
+        line, cells = next(rows, (0, []))
+        cells = cells[: -1 if cells and not cells[-1].strip() else None]
+        counted = [cell for cell in cells if cell] == [str(count) for count in range(sum(map(bool, cells)))]
+        if cells and (
+            counted or (all(map(is_number, cells[1:])) and (is_number(cells[0]) or is_date_time(cells[0])))
+        ):
+            # Columns without names get the header 0, 1, ... from pandas.
+            yield [str(count + 1) for count in range(len(cells))], separator, line - (not counted)
 
     def _headers(self, separator: str) -> Iterator[tuple[list[str], str, int]]:
         """Yield each row of words that stands over numbers, and the line that those start after."""
@@ -140,8 +165,10 @@ class TextTable:
                     "with decimal commas, separate the columns by semicolons."
                 )
 
-    def read(self, clocks: Sequence[int], columns: Sequence[int]) -> tuple[list[list[str]], list[np.ndarray]]:
+    def read(self, clocks: Sequence[int], columns: Sequence[int]) -> tuple[list[Any], list[np.ndarray]]:
         """Return the text of the columns `clocks` and the numbers of `columns`, with NaN for empty cells."""
+        if len(self._text) > _LONG and (read := self._read_plain(clocks, columns)):
+            return read
         stamps: list[list[str]] = [[] for _ in clocks]
         parts: list[list[np.ndarray]] = [[] for _ in columns]
         lines: list[int] = []
@@ -169,6 +196,44 @@ class TextTable:
         self.lines = np.array(lines)
         return stamps, [np.concatenate(parts.pop(0)) for _ in columns]
 
+    def _read_plain(
+        self, clocks: Sequence[int], columns: Sequence[int]
+    ) -> tuple[list[Any], list[np.ndarray]] | None:
+        """Do as `read` does with Arrow, many times as fast, if every line is a row of plain numbers."""
+        import pyarrow
+        from pyarrow import csv as arrow
+
+        types = dict.fromkeys(map(str, columns), pyarrow.float64()) | dict.fromkeys(
+            map(str, clocks), pyarrow.string()
+        )
+        start, parts = sum(map(len, islice(text_lines(self._text, ","), self._start))), []
+        if any(self._text.find(mark, start) >= 0 for mark in '"#\0') or set(clocks) & set(columns):
+            return None
+        try:
+            while start < len(self._text):
+                end = self._text.find("\n", start + 4 * _LONG) + 1 or len(self._text)
+                parts.append(
+                    arrow.read_csv(
+                        pyarrow.py_buffer(self._text[start:end].encode()),
+                        arrow.ReadOptions(
+                            column_names=list(map(str, range(len(self.labels)))), use_threads=False
+                        ),
+                        arrow.ParseOptions(
+                            delimiter=self._separator, quote_char=False, ignore_empty_lines=False
+                        ),
+                        arrow.ConvertOptions(
+                            column_types=types, include_columns=list(types), null_values=[""]
+                        ),
+                    )
+                )
+                start = end
+        except pyarrow.ArrowInvalid:
+            return None
+        table = pyarrow.concat_tables(parts)
+        limit_samples(len(table))
+        self.lines = self._start + 1 + np.arange(len(table))
+        return [table[str(c)].to_pylist() for c in clocks], [table[str(c)].to_numpy() for c in columns]
+
     @staticmethod
     def _is_plain(cells: Sequence[str], lines: Sequence[int], marks: dict[str, str | None]) -> bool:
         """Say whether `float` can read the cells.
@@ -191,7 +256,8 @@ class TextTable:
             values = np.empty(len(cells))
         for row, cell in enumerate(cells):
             try:
-                values[row] = number(cell)
+                word = cell.strip().lower()
+                values[row] = _SWITCH[word] if word in _SWITCH and "grip" in label.lower() else number(cell)
             except ValueError as error:
                 raise InputError(
                     f"Line {lines[row]} has {cell[:40]!r} under {label!r}, which is no number. "
