@@ -53,13 +53,13 @@ def edited(folder, tmp_path, edit):
     [
         (lambda rows: [[row[0], row[1], row[3], row[5]] for row in rows], "joint2"),
         (
-            lambda rows: [*rows[:20], [rows[20][0], "nan", *rows[20][2:]], *rows[21:]],
-            "joint1 at line 21 is NaN",
+            lambda rows: [*rows[:20], [rows[20][0], "oops", *rows[20][2:]], *rows[21:]],
+            "Line 21 has 'oops'",
         ),
         (lambda rows: [*rows[:40], *rows[10:]], "backwards"),
         (lambda rows: rows[:1], "bad.csv"),
     ],
-    ids=["missing joint", "NaN", "backwards clock", "empty"],
+    ids=["missing joint", "no number", "backwards clock", "empty"],
 )
 def test_a_bad_recording_is_named_and_nothing_is_lost(folder, tmp_path, capsys, edit, message):
     fails(
