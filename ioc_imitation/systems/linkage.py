@@ -1,6 +1,7 @@
 """Which joints of a URDF move freely, which follow them, and how far they may go."""
 
 from collections.abc import Mapping, Sequence
+from fnmatch import fnmatchcase
 from xml.etree.ElementTree import Element
 
 import numpy as np
@@ -9,6 +10,9 @@ import pinocchio as pin
 from ..errors import InputError
 from .hands import gripper_joints, tool_frame
 from .urdf import build_model, parse
+
+MAX_JOINTS = 100
+"""The most joints that may move; locked ones do not count."""
 
 LOCK_SLACK = 1.0
 """Joints may rest past their stated limits, but a lock farther out than this is in the wrong unit."""
@@ -44,7 +48,7 @@ def _soften_limits(model: pin.Model, joints: Sequence[Element]) -> dict[str, np.
 class Linkage:
     """A URDF's model without its locked joints, with the map q_model = coupling q + offset of mimic joints.
 
-    `joints`, `model`, `parents`, `mimics` and `gripper` are those of `Robot`, and `hand` is its default.
+    `joints`, `locked`, `model`, `parents`, `mimics` and `gripper` are `Robot`'s, and `hand` is its default.
     """
 
     def __init__(self, urdf: str, locked: Mapping[str, float]) -> None:
@@ -66,6 +70,12 @@ class Linkage:
         }
         self.mimics = {name: leader for name, (leader, _, _) in mimics.items()}
         leaders = [name for name in names if name not in mimics]
+        # A name with * stands for all that it matches, unless they are named too.
+        self.locked = locked = {
+            joint: float(locked.get(joint, position))
+            for name, position in locked.items()
+            for joint in [each for each in leaders if "*" in name and fnmatchcase(each, name)] or [name]
+        }
         for joint, position in locked.items():
             if joint not in leaders:
                 raise InputError(f"There is no joint {joint!r} to lock. Choose from: {', '.join(leaders)}.")
@@ -97,6 +107,12 @@ class Linkage:
                 )
         moves = coupling.any(axis=1)
         still = [int(row) + 1 for row in np.flatnonzero(~moves)]
+        if moves.sum() > MAX_JOINTS:
+            raise InputError(
+                f"It is past the limit of {MAX_JOINTS} moving joints, with {moves.sum()}. Lock those that "
+                f"are no "
+                "part of the arm, as in --lock 'left_*=0'."
+            )
         rest = pin.integrate(whole, pin.neutral(whole), offset)
         self.model = pin.buildReducedModel(whole, still, rest) if still else whole
         rows = [names.index(name) for name in list(self.model.names)[1:]]

@@ -32,7 +32,7 @@ class Robot(System):
     Args:
         urdf: the text of a plain URDF; `Robot.from_urdf` reads a file.
         actuated: the driven joints; by default all. The others swing freely.
-        locked: joints held at a position, which leave the state.
+        locked: joints held at a position, which leave the state. A * in a name stands for any text.
         drive: what the control u is. With "acceleration" the joints are double integrators; with
             "jerk" the acceleration joins the state. The default is "effort" if the URDF has inertias.
         hand: the link or joint frame that counts as the end effector; by default the tool frame.
@@ -59,9 +59,9 @@ class Robot(System):
         notes: Sequence[str] = (),
     ) -> None:
         self.urdf, self.notes = urdf, tuple(notes)
-        self.locked = {joint: float(position) for joint, position in (locked or {}).items()}
         self._given: dict[str, Any] = {"drive": drive, "hand": hand, "notes": self.notes}
-        linkage = Linkage(urdf, self.locked)
+        linkage = Linkage(urdf, locked or {})
+        self.locked = linkage.locked
         self.joints, self.parents, self.mimics = linkage.joints, linkage.parents, linkage.mimics
         self.model, self.coupling, self.offset = linkage.model, linkage.coupling, linkage.offset
         self.gripper = linkage.gripper
@@ -139,7 +139,7 @@ class Robot(System):
         package_paths: Sequence[PathLike] = (),
         **options: Any,
     ) -> "Robot":
-        """Read a URDF or xacro file.
+        """Read a URDF, xacro or MJCF file.
 
         Args:
             arguments: the values of a xacro file's arguments.

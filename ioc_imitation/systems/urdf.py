@@ -61,7 +61,7 @@ def parse(document: str | bytes, *, text: bool = False) -> Element:
 def read_description(
     path: PathLike, arguments: Mapping[str, str] | None = None, package_paths: Sequence[PathLike] = ()
 ) -> Description:
-    """Read a URDF or xacro file into a text that needs no other file, except meshes to be drawn."""
+    """Read a URDF, xacro or MJCF file into a text that needs no other file, except meshes to be drawn."""
     content, packages = read_bytes(path, limit=MAX_BYTES), Packages(path, package_paths)
     try:
         # ROS takes any bytes in a comment, and one before the declaration. The lines keep their numbers.
@@ -73,7 +73,14 @@ def read_description(
             from .xacro_files import expand
 
             robot = parse(expand(Path(path), arguments or {}, packages), text=True)
-        notes = _mend(robot, Path(path).name.partition(".")[0])
+        elif arguments:
+            raise InputError("It is no xacro file, so it takes no arguments. Leave out --xacro-arg.")
+        notes: list[str] = []
+        if robot.tag == "mujoco":
+            from .mjcf import to_urdf
+
+            robot, notes = to_urdf(robot, Path(path))
+        notes += _mend(robot, Path(path).name.partition(".")[0])
         validate(robot)
     except InputError as error:
         raise InputError(f"{path}: {error}") from error

@@ -8,7 +8,6 @@ from xml.etree.ElementTree import Element
 
 from ..errors import InputError
 
-MAX_JOINTS = 100
 MAX_LINKS = 2000
 
 GRIPPER = re.compile("finger|grip|jaw|knuckle|thumb|claw", re.IGNORECASE)
@@ -46,10 +45,8 @@ def validate(robot: Element) -> None:
             "The robot has no links. If it came from a xacro file that only defines macros, give the file "
             "that calls them."
         )
-    if len(links) > MAX_LINKS or sum(joint.get("type") != "fixed" for joint in joints) > MAX_JOINTS:
-        raise InputError(
-            f"It is past the limit of {MAX_JOINTS} moving joints or {MAX_LINKS} links. Keep one arm."
-        )
+    if len(links) > MAX_LINKS:
+        raise InputError(f"It is past the limit of {MAX_LINKS} links. Keep one arm.")
     for kind, elements in ("link", links), ("joint", joints):
         for name, count in Counter(element.get("name") for element in elements).items():
             if not name:
