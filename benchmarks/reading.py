@@ -1,8 +1,11 @@
-"""Time and peak memory of reading a 1 kHz, 7-joint recording of 1 and of 10 minutes, as CSV and as bags.
+"""Time and peak memory of reading a 1 kHz, 7-joint recording of 1 and of 10 minutes, as CSV and as bags,
+and of `inspect` on 500 episodes of 10 s at 30 Hz.
 
-Each file is read in a fresh process; the times leave out imports.
+Each file is read in a fresh process. The times of `inspect` are those of the whole command; the others leave
+out imports.
 """
 
+import json
 import tempfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -12,7 +15,7 @@ import numpy as np
 
 from ioc_imitation import Motion, Robot, read_demonstration, write_motion
 
-from .measuring import Row, call, timed
+from .measuring import Row, call, command, timed
 from .tables import table
 
 JOINTS = [f"joint{n}" for n in range(1, 8)]
@@ -24,7 +27,8 @@ FILES = {"CSV": "motion.csv", "ROS 1 bag": "motion.bag", "ROS 2 sqlite3": "sqlit
 def arm() -> Robot:
     parts = "".join(
         f'<joint name="{joint}" type="continuous"><parent link="link{n}"/><child link="link{n + 1}"/>'
-        f'<origin xyz="0 0.1 0.2" rpy="0 1 1"/></joint><link name="link{n + 1}"><inertial><mass value="1"/>'
+        f'<origin xyz="0 0.1 0.2" rpy="0 1 1"/><limit effort="500" velocity="5"/></joint>'
+        f'<link name="link{n + 1}"><inertial><mass value="1"/>'
         '<inertia ixx="0.1" iyy="0.1" izz="0.1" ixy="0" ixz="0" iyz="0"/></inertial></link>'
         for n, joint in enumerate(JOINTS)
     )
@@ -69,6 +73,29 @@ def measure(path: str) -> Row:
     return row | {"samples": len(read.time), "error": error}
 
 
+def write_episodes(folder: Path, count: int = 500, length: int = 300) -> Path:
+    """Write a LeRobot data set of version 2, which has a file an episode and so is the slower to read."""
+    import pyarrow
+    from pyarrow import parquet
+
+    (folder / "data").mkdir(parents=True)
+    (folder / "meta").mkdir()
+    features = {"observation.state": {"names": [f"{joint}.pos" for joint in (*JOINTS, "gripper")]}}
+    (folder / "meta/info.json").write_text(json.dumps({"fps": 30, "features": features}))
+    random, phase = np.random.default_rng(0), np.clip(np.linspace(-0.2, 1.2, length), 0, 1)[:, None]
+    for number in range(count):
+        angles = phase**2 * (3 - 2 * phase) * random.normal(1, 0.1, 7) + 1e-4 * random.normal(
+            size=(length, 7)
+        )
+        columns = {
+            "observation.state": list(np.hstack([angles, np.abs(phase - 0.5) < 0.2]).astype(np.float32)),
+            "timestamp": np.arange(length) / 30,
+            "episode_index": np.full(length, number),
+        }
+        parquet.write_table(pyarrow.table(columns), folder / f"data/episode_{number:06d}.parquet")
+    return folder
+
+
 def run(durations: Sequence[float] = (1, 10)) -> Iterator[Row]:
     """Yield a row for each format and each duration in minutes."""
     for name, file in FILES.items():
@@ -81,6 +108,11 @@ def run(durations: Sequence[float] = (1, 10)) -> Iterator[Row]:
                     write_bag(path, motion(minutes))
                 size = sum(each.stat().st_size for each in Path(folder).rglob("*"))
                 yield {"format": name, "minutes": minutes, "file_mb": size / 1e6} | call(measure, path)
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "arm.urdf").write_text(arm().urdf)
+        row = command("inspect", Path(folder, "arm.urdf"), write_episodes(Path(folder, "set")), "--json")
+        samples = sum(each["samples"] for each in row.pop("summary", {}).get("recordings", ()))
+        yield {"format": "LeRobot, `inspect` of 500 episodes", "samples": samples} | row
 
 
 def markdown(rows: Sequence[Row]) -> str:

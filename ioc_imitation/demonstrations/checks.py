@@ -3,7 +3,7 @@
 Each check allows for the recording's own noise, and for the way a coarse simulation steps.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -63,12 +63,15 @@ def examine(
     """Do as `check` does, but return each demonstration's findings, the fatal ones too."""
     # A point mass that starts at its goal rightly stays there; an arm at rest is a wrong file.
     may_rest = not isinstance(system, Robot) and any(_moves(system, each) for each in demonstrations)
-    results = [_examine(system, each, may_rest) for each in demonstrations]
+    strained = _near_effort_limits(system, demonstrations)
+    results = [
+        _examine(system, each, may_rest, near) for each, near in zip(demonstrations, strained, strict=True)
+    ]
     return [sound for sound, _ in results], [findings for _, findings in results]
 
 
 def _examine(
-    system: System, demonstration: Demonstration, may_rest: bool
+    system: System, demonstration: Demonstration, may_rest: bool, strained: bool
 ) -> tuple[Demonstration, list[Finding]]:
     if isinstance(system, Robot) and (finding := _jumps(system, demonstration)):
         return demonstration, [finding]
@@ -76,10 +79,11 @@ def _examine(
         extent = np.ptp(demonstration.positions, axis=0).max()
         text = f"It never moves: its positions stay within {extent:.2g}. Check the file and any --window."
         return demonstration, [] if may_rest else [Finding("still", text, fatal=True)]
-    findings = list(_against_limits(system, demonstration))
+    noise = white_noise(demonstration.positions)
+    findings = list(_against_limits(system, demonstration, noise))
     if any(finding.kind == "degrees" for finding in findings):
         return demonstration, findings
-    findings += _sampling(system, demonstration)
+    findings += _sampling(system, demonstration, noise)
     if len(demonstration.time) < FEWEST_SAMPLES:
         return demonstration, findings
     if isinstance(system, Robot):
@@ -87,7 +91,7 @@ def _examine(
             findings.append(finding)
             demonstration = replace(demonstration, velocities=None)
         findings += _against_rigid_body(system, demonstration)
-        findings += _against_effort_limits(system, demonstration)
+        findings += _against_effort_limits(system, demonstration) if strained else ()
     elif finding := _against_dynamics(system, demonstration):
         findings.append(finding)
     if any(finding.kind == "efforts" for finding in findings):
@@ -100,7 +104,8 @@ def _rms(values: np.ndarray) -> np.ndarray:
 
 
 def _is_slight(robot: Robot, extent: np.ndarray) -> bool:
-    return bool((extent < [0.05 if name in angle_names(robot) else 0.005 for name in robot.joints]).all())
+    angles = angle_names(robot)
+    return bool((extent < [0.05 if name in angles else 0.005 for name in robot.joints]).all())
 
 
 def _moves(system: System, demonstration: Demonstration) -> bool:
@@ -110,7 +115,8 @@ def _moves(system: System, demonstration: Demonstration) -> bool:
     if len(positions) >= 30:
         # Under white noise alone the means of ten parts vary by the noise over their length; well above
         # that is motion.
-        means = np.array([part.mean(0) for part in np.array_split(positions, 10)])
+        edges = np.arange(11) * len(positions) // 10
+        means = np.add.reduceat(positions, edges[:-1]) / np.diff(edges)[:, None]
         noise = _rms(steps) ** 2 / 2
         moves &= (means.var(0, ddof=1) * len(positions) / 10 > 3.5 * noise) | (
             positions.var(0) > 1.65 * noise
@@ -124,13 +130,13 @@ def _moves(system: System, demonstration: Demonstration) -> bool:
 def _jumps(robot: Robot, demonstration: Demonstration) -> Finding | None:
     """Find samples that leap away and straight back, far beyond the noise and faster than an arm can."""
     time, positions = demonstration.time, demonstration.positions
-    if len(time) < 30:
-        return None
     steps = np.diff(positions, axis=0)
+    fast = np.abs(steps) > np.maximum(0.05, 10 * np.diff(time)[:, None])
+    if len(time) < 30 or not fast.any():
+        return None
     # Two streams that take turns agree with themselves at every second sample.
     calm = np.minimum(*(np.quantile(np.abs(each), 0.25, axis=0) for each in (steps, steps[1:] + steps[:-1])))
-    least = np.maximum(30 * calm, max(0.05, 0.1 * np.ptp(positions, axis=0).max()))
-    leaps = np.abs(steps) > np.maximum(least, 10 * np.diff(time)[:, None])
+    leaps = fast & (np.abs(steps) > np.maximum(30 * calm, 0.1 * np.ptp(positions, axis=0).max()))
     spikes = leaps[1:] & leaps[:-1] & (steps[1:] * steps[:-1] < 0)
     joint = int(spikes.sum(0).argmax())
     if len(rows := np.flatnonzero(spikes[:, joint])) < 3:
@@ -144,14 +150,15 @@ def _jumps(robot: Robot, demonstration: Demonstration) -> Finding | None:
     return Finding("jumps", text, fatal=True)
 
 
-def _against_limits(system: System, demonstration: Demonstration) -> Iterator[Finding]:
+def _against_limits(system: System, demonstration: Demonstration, noise: np.ndarray) -> Iterator[Finding]:
     positions, names = demonstration.positions, system.position_names
     low, high = system.lower[: len(names)], system.upper[: len(names)]
-    least, most, noise = positions.min(axis=0), positions.max(axis=0), white_noise(positions)
+    least, most = positions.min(axis=0), positions.max(axis=0)
     excess = np.maximum(low - least, most - high)
     hard = system.hard_limits if isinstance(system, Robot) else (low, high)
     far = np.maximum(hard[0] - least, most - hard[1]) > 0.05 * (most - least) + 6 * noise + 0.01
-    angles = np.array([isinstance(system, Robot) and name in angle_names(system) for name in names])
+    turning = angle_names(system) if isinstance(system, Robot) else ()
+    angles = np.array([name in turning for name in names])
     size = np.maximum(-least, most)
     spun = np.isinf(high - low) & (size > 2 * np.pi * MOST_TURNS) & (size <= 1080)
     fits_in_degrees = np.maximum(low - np.radians(least), np.radians(most) - high) < 0.1
@@ -178,7 +185,7 @@ def _against_limits(system: System, demonstration: Demonstration) -> Iterator[Fi
         )
 
 
-def _sampling(system: System, demonstration: Demonstration) -> Iterator[Finding]:
+def _sampling(system: System, demonstration: Demonstration, noise: np.ndarray) -> Iterator[Finding]:
     time, positions = demonstration.time, demonstration.positions
     steps = np.diff(time)
     if (gaps := steps > max(10 * np.median(steps), 0.05)).any():
@@ -195,7 +202,7 @@ def _sampling(system: System, demonstration: Demonstration) -> Iterator[Finding]
             "still", f"It hardly moves: by {extent.max():.2g} at most. Check the file and the angle unit."
         )
     span = min(_span(time), len(time) - 1)
-    travel = np.abs(positions[span:] - positions[:-span]) - 8 * white_noise(positions)
+    travel = np.abs(positions[span:] - positions[:-span]) - 8 * noise
     speeds = (travel / (time[span:] - time[:-span])[:, None]).max(axis=0)
     for name, speed, limit in zip(system.joints, speeds, system.upper[len(speeds) :], strict=False):
         if speed > 1.05 * limit:
@@ -280,11 +287,14 @@ def _against_dynamics(system: System, demonstration: Demonstration) -> Finding |
     )
 
 
-def effort_residuals(robot: Robot, demonstration: Demonstration) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def effort_residuals(
+    robot: Robot, demonstration: Demonstration
+) -> tuple[np.ndarray, np.ndarray, Callable[[], np.ndarray]]:
     """Compare the efforts that the motion needs with those recorded, and with none at passive joints.
 
     Returns:
-        For each joint, as RMS of moving averages: the difference, the efforts' size, and the noise.
+        For each joint, as RMS of moving averages: the difference, the efforts' size, and a function for the
+        noise, which takes most of the time and is seldom needed.
     """
     passive = ~robot.selection.any(axis=1)
     block = max(1, _span(demonstration.time) // 8)
@@ -318,14 +328,17 @@ def effort_residuals(robot: Robot, demonstration: Demonstration) -> tuple[np.nda
     residual = np.min(
         [_rms(model - averaged(each)) for model, each in zip(models, given, strict=True)], axis=0
     )
-    # What noise does to the needed efforts is found by adding as much again.
-    shaken = (
-        white_noise(demonstration.positions)
-        / np.sqrt(block)
-        * np.random.default_rng(0).normal(size=(4, *positions.shape))
-    )
-    noise = _rms(np.vstack([needed(positions + each)[0] - models[0] for each in shaken]))
-    noise += white_noise(given[1]) / np.sqrt(span)
+
+    def noise() -> np.ndarray:
+        """What noise does to the needed efforts is found by adding as much again."""
+        shaken = (
+            white_noise(demonstration.positions)
+            / np.sqrt(block)
+            * np.random.default_rng(0).normal(size=(4, *positions.shape))
+        )
+        of_model = _rms(np.vstack([needed(positions + each)[0] - models[0] for each in shaken]))
+        return of_model + white_noise(given[1]) / np.sqrt(span)
+
     # Large terms that cancel, as gravity and inertia do in a swing, leave errors in proportion to them.
     inner, zero = positions[1:-1], np.zeros(len(robot.joints))
     gravity = robot.efforts(inner, zero, zero)
@@ -342,7 +355,8 @@ def _against_rigid_body(robot: Robot, demonstration: Demonstration) -> Iterator[
     if robot.drive != "effort" or (demonstration.controls is None and not passive.any()):
         return
     residual, size, noise = effort_residuals(robot, demonstration)
-    wrong = residual > EFFORT_DISAGREEMENT * size + 3 * noise + 1e-9
+    excess = residual - EFFORT_DISAGREEMENT * size - 1e-9
+    wrong = excess > (3 * noise() if (excess > 0).any() else 0)
     for kind, joints in ("efforts", wrong & ~passive), ("passive", wrong & passive):
         if not joints.any() or (kind == "efforts" and demonstration.controls is None):
             continue
@@ -362,12 +376,32 @@ def _against_rigid_body(robot: Robot, demonstration: Demonstration) -> Iterator[
         yield Finding(kind, text, fatal=kind == "passive")
 
 
+def _effort_limits(robot: Robot) -> np.ndarray:
+    return np.where(robot.selection.any(axis=1), robot.effort_limits, np.inf)
+
+
+def _near_effort_limits(system: System, demonstrations: Sequence[Demonstration]) -> list[bool]:
+    """Say which demonstrations may need more effort than the robot has, from a few samples of all at once."""
+    if not isinstance(system, Robot) or system.drive != "effort" or not demonstrations:
+        return [False] * len(demonstrations)
+    points = []
+    for each in demonstrations:
+        rows = slice(None, None, _span(each.time) if len(each.time) > 24 else 1)
+        time, q = each.time[rows], each.positions[rows]
+        v = np.diff(q, axis=0) / np.diff(time)[:, None]
+        a = 2 * np.diff(v, axis=0) / (time[2:] - time[:-2])[:, None]
+        points.append(np.array([q[1:-1], (v[1:] + v[:-1]) / 2, a]))
+    q, v, a = np.hstack(points)
+    loads = np.split(
+        system.efforts(q, v, a) / _effort_limits(system), np.cumsum([each.shape[1] for each in points])
+    )
+    return [len(each) > 0 and bool(_rms(each).max() > 0.8) for each in loads[:-1]]
+
+
 def _against_effort_limits(robot: Robot, demonstration: Demonstration) -> Iterator[Finding]:
-    limits = np.where(robot.selection.any(axis=1), robot.effort_limits, np.inf)
-    if robot.drive != "effort" or np.isinf(limits).all():
-        return
+    limits = _effort_limits(robot)
     needed, _, noise = effort_residuals(robot, replace(demonstration, controls=None))
-    overload = (needed - 3 * noise) / limits
+    overload = (needed - 3 * noise()) / limits
     if overload.max() > 1 + EFFORT_DISAGREEMENT:
         joint = int(overload.argmax())
         name = robot.joints[joint]

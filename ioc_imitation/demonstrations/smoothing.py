@@ -1,10 +1,12 @@
 """A smooth curve through noisy samples on any clock, with an estimate of their noise."""
 
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
-import scipy.linalg
-from scipy.interpolate import BSpline
+
+if TYPE_CHECKING:
+    from scipy.interpolate import BSpline
 
 _DEGREE, _MOST_PIECES = 5, 200
 
@@ -13,12 +15,15 @@ _DEGREE, _MOST_PIECES = 5, 200
 class Smoothed:
     """`curve(t, order)` gives the values or a derivative; `noise` is each column's standard deviation."""
 
-    curve: BSpline
+    curve: "BSpline"
     noise: np.ndarray
 
 
 def smooth(time: np.ndarray, values: np.ndarray) -> Smoothed:
     """Fit a quintic spline with a penalty on third differences, weighted by restricted maximum likelihood."""
+    import scipy.linalg
+    from scipy.interpolate import BSpline
+
     order = min(3, len(time) - 1)
     pieces = int(np.clip(len(time) - 1, 20, _MOST_PIECES))
     knots = time[0] + (time[-1] - time[0]) * (1 + 1e-12) / pieces * np.arange(-_DEGREE, pieces + _DEGREE + 1)

@@ -56,7 +56,7 @@ def leaps(
     dropped = np.zeros(len(time), bool)
     moves = np.diff(positions, axis=0)
     changes = np.flatnonzero(moves.any(axis=1))  # a value that is repeated tells nothing of speed
-    if len(changes) < 8:
+    if len(changes) < 8 or np.abs(moves).max() <= LEAST_LEAP:
         return dropped, []
     moves, sizes = moves[changes], _distance(moves[changes], 0)
     # Messages come in bursts, so no step counts as briefer than most are.
