@@ -6,6 +6,7 @@ import subprocess
 import sys
 from dataclasses import replace
 from pathlib import Path
+from unittest.mock import Mock
 from xml.etree import ElementTree
 
 import numpy as np
@@ -14,7 +15,7 @@ from robot_builders import chain
 from ros_stand_ins import Action, Arm, accepted_curve, launch
 from scipy.interpolate import CubicHermiteSpline
 
-from ioc_imitation import Cost, InputError, SolveError, read_demonstration
+from ioc_imitation import Cost, InputError, SolveError, imitate, read_demonstration
 from ioc_imitation.cli import build_parser
 from ioc_imitation.ros import recorder as recording
 from ioc_imitation.ros.braking import LAG
@@ -48,7 +49,7 @@ class Cell:
         self, cost, positions=(1.1, 0.1), joints=("shoulder", "elbow"), velocities=True, action=False
     ):
         self.arm, self.now, self.silent, self.delay = Arm(joints, positions), 100.0, set(), 0.0
-        self.velocities, self.drift = velocities, 0.0
+        self.velocities, self.drift, self.noise = velocities, 0.0, 0.0
         self.action, self.frozen_at, self.history = Action(self.arm), np.inf, []
         self.imitator = Imitator(
             cost,
@@ -70,7 +71,9 @@ class Cell:
                 self.arm.place(q + self.drift * TICK)
             for index, joint in reversed(list(enumerate(self.arm.joints))):
                 if joint not in self.silent:
-                    state = JointState(self.now, [joint], [q[index]], [v[index]] * self.velocities)
+                    state = JointState(
+                        self.now, [joint], [q[index]], [v[index] + self.noise] * self.velocities
+                    )
                     self.imitator.states.update(state, self.now)
             verdicts.append(self.imitator.watch(self.now))
         return list(filter(None, verdicts))
@@ -258,6 +261,7 @@ def test_a_blocked_robot_whose_sensors_flicker_is_not_pushed_on(cost, moment, ve
     held = cell.positions
     while not cell.arm.received[1:]:
         cell.arm.place(held + rng.normal(0, 1e-5, 2))
+        cell.noise = rng.uniform(-0.03, 0.03)
         cell.run(TICK)
     np.testing.assert_allclose(cell.arm.received[1]["points"][0]["positions"], held, atol=0.02)
 
@@ -348,6 +352,24 @@ def test_a_plan_keeps_a_limits_file(cost, tmp_path):
         np.abs(cell.plan(speed=1, limits=str(tmp_path / "limits.yaml")).trajectory.velocities).max()
         <= 1.00001
     )
+
+
+def test_extrapolation_is_off_unless_asked_for(cost, monkeypatch):
+    solve = Mock(wraps=imitate)
+    monkeypatch.setattr("ioc_imitation.ros.planning.imitate", solve)
+    for given in None, "false", "True", True:
+        Cell(cost).plan(extrapolate=ImitateSettings.read({"extrapolate": given}.get).extrapolate)
+    assert [call.kwargs["extrapolate"] for call in solve.call_args_list] == [False, False, True, True]
+    with pytest.raises(InputError, match="neither true nor false"):
+        ImitateSettings.read({"extrapolate": "no"}.get)
+
+
+def test_a_start_just_past_a_limit_is_moved_onto_it():
+    cost = reach(chain(extra='<limit lower="-2" upper="2" effort="50" velocity="9"/>'), goal=GOAL)
+    cell = Cell(cost, [2.004, 0.1])
+    assert cell.plan(speed=1).trajectory.positions.max() <= 2
+    cell.execute()
+    assert cell.run(2)[0].startswith("followed")
 
 
 def test_a_free_end_comes_to_rest():

@@ -19,9 +19,6 @@ LAG = 0.25
 ALIVE = 0.15
 """A state that has not changed for this many seconds may be frozen."""
 
-STILL = 0.01
-"""A joint that reports fewer rad/s or m/s than this may be blocked."""
-
 BRAKING = (0.1, 0.5)
 """The least and the most seconds that a stop takes."""
 
@@ -78,7 +75,7 @@ def _follows(
     # A velocity that is estimated shows a start only after up to two baselines.
     starting = plan.at(np.linspace(elapsed - LAG - 2 * BASELINE, elapsed, 101))[1]
     could_rest = (np.abs(q - position).min(0) <= tolerance) & (np.abs(starting).min(0) <= 2 * RESTING)
-    return np.where(np.abs(speed) > STILL, on_path, could_rest)
+    return np.where(np.abs(speed) > RESTING, on_path, could_rest)
 
 
 def _limits(robot: Robot, plan: JointTrajectory) -> np.ndarray:

@@ -43,10 +43,7 @@ def controller_joints(robot: Robot, given: Sequence[str]) -> tuple[str, ...]:
 
 def whole_turns(robot: Robot, joints: Sequence[str], gaps: np.ndarray) -> np.ndarray:
     """Return the whole turns in differences of positions, for the continuous joints; zero for the others."""
-    model = robot.model
-    endless = [
-        model.existJointName(joint) and model.joints[model.getJointId(joint)].nq == 2 for joint in joints
-    ]
+    endless = [joint in robot.joints and robot.continuous[robot.joints.index(joint)] for joint in joints]
     return 2 * np.pi * np.round(gaps / (2 * np.pi)) * endless
 
 
@@ -54,14 +51,9 @@ def plan_from(cost: Cost, present: Mapping[str, float], settings: ImitateSetting
     """Plan from rest at the `present` positions of the controller's joints to a goal at rest."""
     robot = position_controlled(cost.system)
     count, measured = len(robot.joints), np.array([present[joint] for joint in robot.joints])
-    # A driver may count a continuous joint's turns differently from the demonstrations.
-    turns = whole_turns(
-        robot, robot.joints, measured - (measured if cost.start is None else cost.start[:count])
-    )
+    # A driver may count a continuous joint's turns differently from the cost, also from one that was written.
+    turns = robot.whole_turns(measured - (measured if cost.start is None else cost.start[:count]))
     start = measured - turns
-    inside = start.clip(robot.lower[:count], robot.upper[:count])
-    if np.abs(start - inside).max() < START_TOLERANCE / 2:  # noise, at a limit
-        start = inside
     if settings.goal and len(settings.goal) != count:
         raise InputError(
             f"The goal has {len(settings.goal)} numbers. Give {count} positions, of {listing(robot.joints)}."
@@ -71,6 +63,7 @@ def plan_from(cost: Cost, present: Mapping[str, float], settings: ImitateSetting
     options: dict[str, Any] = {
         "duration": settings.duration or None,
         "limits": read_limits(settings.limits) if settings.limits else None,
+        "extrapolate": settings.extrapolate,
         "floor": next(iter(settings.floor), None),
         "allow_contact": list(zip(settings.allow_contact[::2], settings.allow_contact[1::2], strict=True)),
     }

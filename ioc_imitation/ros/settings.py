@@ -31,6 +31,12 @@ def _number(least: float, most: float = 1e6) -> Callable[[Any], float]:
     return read
 
 
+def _flag(value: Any) -> bool:
+    if (text := str(value).lower()) not in ("true", "false"):
+        raise ValueError("it is neither true nor false")
+    return text == "true"
+
+
 def _parameter(default: Any, read: Callable[[Any], Any], description: str) -> Any:
     return field(default=default, metadata={"read": read, "description": description})
 
@@ -88,6 +94,7 @@ class ImitateSettings(Settings):
     limits: str = _parameter("", str, "A MoveIt joint_limits.yaml to plan within; by default none")
     floor: tuple[float, ...] = _parameter((), _numbers, "A height to stay above, in m; by default none")
     allow_contact: tuple[str, ...] = _parameter((), _names, "Links that may touch, two by two")
+    extrapolate: bool = _parameter(False, _flag, "Whether a plan may leave the demonstrated region by far")
     preview_page: str = _parameter("", str, "An .html file to draw each plan in; by default none")
     state_timeout: float = _parameter(0.5, _number(0.001), "The seconds after which a joint's state is stale")
     path_tolerance: float = _parameter(
