@@ -81,7 +81,9 @@ def test_the_disturbance_estimate_is_what_holds_a_soft_cost(reach):
 
 
 def test_on_the_plan_it_returns_the_plan_and_then_holds(reach):
-    included, bare = (Controller(reach, gravity=gravity) for gravity in ("included", "robot"))
+    included, bare = (
+        Controller(reach, gravity=gravity, torque_rate=1e6) for gravity in ("included", "robot")
+    )
     plan, model = included.mimic, reach.system.model
     for node in (30, 17, 0):  # an earlier time begins a new run
         state, time = plan.states[node], plan.time[node]
@@ -108,22 +110,29 @@ def test_torques_and_their_rate_stay_within_limits_whatever_the_state(reach, rep
         reach, gravity="included", limits=Limits(effort=9), torque_rate=300, replan=replan
     )
     rng = np.random.default_rng(0)
-    torques = np.array([controller(rng.uniform(-60, 60, 4), tick / 1000) for tick in range(300)])
-    assert np.abs(torques).max() <= 9
+    torques = []
+    with pytest.raises(SolveError, match="diverges"):
+        for tick in range(1000):  # anywhere, and at last too fast
+            state = np.append(rng.uniform(-60, 60, 2), rng.uniform(-1, 1, 2) + max(tick - 300, 0) / 10)
+            torques.append(controller(state, tick / 1000))
+    assert len(torques) > 300 and np.abs(torques).max() <= 9
     assert np.abs(np.diff(torques, axis=0)).max() == pytest.approx(0.3)
     assert controller.fallbacks > 0 or replan is None
 
 
-def test_replanning_keeps_a_speed_limit_that_the_gains_pass(reach):
-    """Started behind the plan, which already runs at the limit, the gains speed up to catch it."""
+def test_a_speed_limit_is_kept_but_for_the_costs_own_gains(reach):
+    """Started behind the plan, which already runs at the limit, those gains speed up to catch it."""
     plan = imitate(reach, limits=Limits(velocity=1.3))
     late = replace(plan, states=plan.states + np.array([-0.1, 0, 0, 0]))
-    case, speeds = feedback.Case(reach, 100, mass_error=0, push=False), []
-    for replan in (None, 100):
-        controller = Controller(reach, gravity="included", mimic=plan, replan=replan)
-        path = feedback.simulate(case, controller, late, 0)[0]
-        speeds.append(np.abs(np.diff(path[::15], axis=0)).max() / 0.015)
-    assert speeds[1] < 1.35 < 1.45 < speeds[0]
+    case, exact = feedback.Case(reach, 100, mass_error=0, push=False), feedback.Loop(noise=(0, 0))
+
+    def top_speed(**options):
+        controller = Controller(reach, gravity="included", mimic=plan, **options)
+        path = feedback.simulate(case, controller, late, 0, exact)[0]
+        return np.abs(np.diff(path[::15], axis=0)).max() / 0.015
+
+    kept = top_speed(), top_speed(replan=100), top_speed(observer=0, replan=100)
+    assert max(kept) < 1.35 < 1.45 < top_speed(observer=0)
 
 
 def test_the_gains_stand_in_for_a_plan_that_runs_late(reach, replanning_clock):  # noqa: F811
@@ -142,7 +151,8 @@ def test_a_disturbed_run_still_passes_its_via_point(reach):
 def test_what_is_refused(reach):
     with pytest.raises(TypeError, match="gravity"):
         Controller(reach)
-    for options in ({"gravity": "none"}, {"torque_rate": 0.01}, {"torque_rate": [1, 2, 3]}, {"replan": 0}):
+    wrong = {"gravity": "none", "friction": True, "torque_rate": 0.01, "replan": 0, "rate": 0, "latency": -1}
+    for options in (*({name: value} for name, value in wrong.items()), {"torque_rate": [1, 2, 3]}):
         with pytest.raises(InputError, match=next(iter(options))):
             Controller(reach, **{"gravity": "included"} | options)
     controller = Controller(reach, gravity="included")

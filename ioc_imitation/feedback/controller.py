@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 from typing import Any, Literal
 
-import casadi as ca
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -11,16 +10,22 @@ from ..costs import Cost
 from ..errors import InputError, SolveError
 from ..planning.imitation import Mimic, imitate
 from ..systems import Robot
-from ..systems.batched import Batched
-from .observer import LONGEST_GAP, Observer
-from .reference import Policy, Reference
+from .cycle import Cycle
+from .dynamics import Dynamics
+from .reference import Reference
+from .regulator import Regulator
 from .replanning import Replanner
+from .saturation import Saturation
+from .servo import Servo
+from .timing import Timing
+from .velocities import VelocityFilter
+from .watchdog import Swings, Watchdog
 
-OBSERVER_BANDWIDTH = 80.0
+OBSERVER_BANDWIDTH = 100.0
 """In rad/s."""
 
-RISE_TIME = 0.1
-"""By default a torque may go from zero to its limit in this many seconds, or faster if the plan does."""
+FIRST_PERIOD = 1e-3
+"""The seconds in which a robot that adds gravity goes from no torque to the first, unless `rate` is given."""
 
 ASTRAY, BEHIND = 0.02, 0.05
 """In rad or m. Beyond the first a joint is off the plan. A plan that waits slows at the second, or at the
@@ -29,45 +34,37 @@ first if it skirts an obstacle, and stops at twice that."""
 
 @dataclass(frozen=True, eq=False)
 class _Call:
-    """One call. `control` is that of the cost's own system, and `torque` includes gravity.
+    """One call. `torque` is the `command` with the gravity that the robot adds, and `memory` is the law's."""
 
-    Attributes:
-        estimate: the `Observer`'s.
-        delay, pace: how far the plan's clock is behind the caller's, and how fast it runs.
-    """
-
-    time: float
-    state: np.ndarray
-    control: np.ndarray
-    torque: np.ndarray
+    cycle: Cycle
     command: np.ndarray
-    estimate: np.ndarray
-    delay: float
-    pace: float
+    torque: np.ndarray
+    memory: Any
+    swings: Swings
 
 
 class Controller:
     """Feedback that follows the optimum of a cost, and then holds its end: `torque = controller(x, t)`.
 
-    It remembers its last call, for the torque rate and the disturbance estimate. A time earlier than the
-    last begins a new run.
+    It remembers its last calls, for the loop's rate, the torque rate and the disturbance estimate. A time
+    earlier than the last begins a new run.
 
     Args:
         gravity: "included" if the torques must hold the robot up, or "robot" if it adds that itself.
+        friction: likewise, for the friction and damping in the URDF.
         mimic: the plan; by default `imitate(cost, **task)`.
-        replan: how often to plan again, in Hz; by default the gains alone are used.
+        rate: of the loop, in Hz. The times of the calls tell it too, and the slower one counts.
+        latency: seconds from a measurement until its torque acts; by default one cycle.
+        replan: how often to plan again, in Hz; by default never.
         horizon: of each new plan, in steps.
         torque_rate: the largest change of each torque in a second.
-        observer: the bandwidth of the disturbance estimate in rad/s; 0 turns it off. It acts on robots
-            whose joints are all driven.
-        decay: the least rate, in 1/s, at which errors die away at the goal.
-        firm: whether they do so all along, however soft the cost. By default, if the plan has via-points or
-            obstacles, of which feedback knows nothing.
+        observer: the highest bandwidth of the disturbance estimate in rad/s. It acts on robots whose joints
+            are all driven. With 0 it is off, and the robot is as compliant as the cost.
+        decay: the rate, in 1/s, at which errors die away, as far as the loop allows.
+        firm: whether the cost's own gains and new plans keep that rate all along, and not only at the goal.
+            By default, if the plan has via-points or obstacles, of which feedback knows nothing.
         wait: whether the plan waits for a robot that is held back, which would otherwise catch up by the
             straight way. By default, if it has via-points or avoids anything and the observer acts.
-
-    Attributes:
-        replans, fallbacks: how many new plans were made in this run, and how often the gains stood in.
     """
 
     def __init__(
@@ -75,7 +72,10 @@ class Controller:
         cost: Cost,
         *,
         gravity: Literal["included", "robot"],
+        friction: Literal["included", "robot"] = "included",
         mimic: Mimic | None = None,
+        rate: float | None = None,
+        latency: float | None = None,
         replan: float | None = None,
         horizon: int = 15,
         torque_rate: ArrayLike | None = None,
@@ -85,186 +85,193 @@ class Controller:
         wait: bool | None = None,
         **task: Any,
     ) -> None:
-        if gravity not in ("included", "robot"):
-            raise InputError(
-                f"`gravity` is {gravity!r}. Say 'included' if the torques must hold the robot up, "
-                "or 'robot' if it adds that itself, as a Franka does."
-            )
+        for name, who in (("gravity", gravity), ("friction", friction)):
+            if who not in ("included", "robot"):
+                raise InputError(
+                    f"`{name}` is {who!r}. Say 'included' if the torques must make up for it, "
+                    "or 'robot' if the robot does that itself, as a Franka does."
+                )
         if mimic is not None and task:
             raise InputError(
                 f"There is a plan already, so `{next(iter(task))}` cannot apply. Give it to `imitate`."
             )
-        positive = [1.0 if each is None else each for each in (replan, decay)]
-        if not (
-            all(0 < each < np.inf for each in positive) and 0 <= observer < np.inf and 2 <= horizon <= 200
-        ):
-            raise InputError(
-                "Give `replan` and `decay` above 0, `observer` of 0 or more, and `horizon` from 2 to 200."
-            )
+        _check_numbers(
+            rate=rate, replan=replan, decay=decay, observer=observer, latency=latency, horizon=horizon
+        )
         self.mimic = mimic = mimic or imitate(cost, **task)
         body, demands = mimic.system, mimic.demands
-        self._robot = body if isinstance(body, Robot) and body.drive == "effort" else None
-        if gravity == "robot" and self._robot is None:
-            raise InputError(f"{body.name} has no torques to take gravity from. Say gravity='included'.")
+        self._robot = robot = body if isinstance(body, Robot) else None
+        self._joints = body.position_count if robot else 0
+        self._wraps = bool(robot and robot.continuous.any())
+        self._size = 2 * self._joints or body.state_size
+        self._dynamics = None
+        if robot and robot.drive == "effort":
+            self._dynamics = Dynamics(robot, friction=friction == "included")
+        elif "robot" in (gravity, friction):
+            name = "gravity" if gravity == "robot" else "friction"
+            raise InputError(f"{body.name} has no torques to take {name} from. Say {name}='included'.")
         self._adds_gravity = gravity == "robot"
-        if firm is None:
-            firm = bool(
-                demands.waypoints or demands.obstacles or any(each.cost for each in mimic.findings.prices)
-            )
-        self._reference = Reference(mimic, decay, firm=firm)
-        self._size = 2 * body.position_count if isinstance(body, Robot) else body.state_size
-        self._compile()
-        driven = isinstance(body, Robot) and body.actuated == body.joints
-        self._observer = None
-        if self._robot and driven and observer:
-            self._observer = Observer(self._robot, mimic, self._inverse, observer)
-        if wait and not driven:
+        self._reference = reference = Reference(mimic)
+        if wait and not reference.driven:
             raise InputError(
                 "Only a robot whose joints are all driven can stop on its way. Leave out `wait`."
             )
-        avoids = demands.waypoints or demands.obstacles or mimic.findings.steered
-        waits = bool(avoids and self._observer) if wait is None else wait
-        self._slack = (ASTRAY if mimic.findings.steered else BEHIND) if waits else np.inf
-        self._limit(torque_rate)
-        if replan and not self._reference.holds:
+        if replan and not reference.holds:
             raise InputError("Re-planning needs a plan that ends where it can be held. Leave out `replan`.")
-        self._period = np.inf if replan is None else 1 / replan
-        self._replanner = None if replan is None else Replanner(self._reference, horizon, self._period)
+        planned = mimic.controls if self._size == body.state_size else mimic.states[:-1, self._size :]
+        planned = planned - [self._added(state) for state in mimic.states[:-1]]
+        self._saturation = Saturation(
+            mimic,
+            planned,
+            torque_rate,
+            self._dynamics if reference.driven else None,
+            guarded=self._adds_gravity,
+        )
+        self.torque_rate = self._saturation.rate
+        self._replanner = None if replan is None else Replanner(reference, horizon, 1 / replan)
+        steered = bool(demands.waypoints or demands.obstacles)
+        if firm is None:
+            firm = steered or any(each.cost for each in mimic.findings.prices)
+        self._law: Servo | Regulator
+        if self._dynamics and reference.driven and observer:
+            self._law = Servo(
+                mimic, reference, self._dynamics, self._replanner,
+                observer=observer, decay=decay, firm=firm, torque_rate=self.torque_rate,
+            )  # fmt: skip
+        else:
+            self._law = Regulator(reference, self._dynamics, self._replanner, decay=decay, firm=firm)
+        if wait is None:
+            wait = isinstance(self._law, Servo) and bool(steered or mimic.findings.steered)
+        self._slack = (ASTRAY if mimic.findings.steered else BEHIND) if wait else np.inf
+        self._watchdog = Watchdog(reference, self._joints)
+        self._timing = Timing((1 / rate if rate else 0.0, latency))
+        if rate:
+            self._require_stability(self._timing)
         self.reset()
-        for time in (0.0, 1e-3):  # so that the first real call finds everything built
+        for time in (0.0, 1e-6):  # so that the first real call finds everything built
             self(mimic.states[0, : self._size], time)
         self.reset()
-
-    def _compile(self) -> None:
-        if (robot := self._robot) is not None:
-            q, v, a = robot.inverse_dynamics.sx_in()
-            self._inverse = Batched([q, v, a], [robot.inverse_dynamics(q, v, a)])
-            self._weight = Batched([q], [ca.SX(robot.selection.T) @ robot.inverse_dynamics(q, 0, 0)])
-
-    def _limit(self, torque_rate: ArrayLike | None) -> None:
-        mimic, body = self.mimic, self.mimic.system
-        self._lower, self._upper = body.lower[body.state_size :].copy(), body.upper[body.state_size :].copy()
-        for index, name in enumerate(body.control_names):
-            if mimic.demands.limits and name in mimic.demands.limits.bounds and not name.endswith(".jerk"):
-                own = self._lower[index], self._upper[index]
-                self._lower[index], self._upper[index] = np.clip(mimic.demands.limits.bounds[name], *own)
-        planned = mimic.controls if self._size == body.state_size else mimic.states[:-1, self._size :]
-        if self._adds_gravity:
-            planned = planned - self._weight(mimic.states[:-1, : body.position_count])[0]
-        needed = np.abs(np.diff(planned, axis=0)).max(0) / mimic.time[1]
-        if torque_rate is None:
-            span = np.where(np.isfinite(self._upper - self._lower), (self._upper - self._lower) / 2, np.nan)
-            span = np.nan_to_num(span, nan=10 * np.abs(planned).max() or 1.0)
-            self.torque_rate = np.maximum(span / RISE_TIME, 3 * needed)
-            return
-        if np.shape(torque_rate) not in ((), needed.shape) or not (np.asarray(torque_rate, float) > 0).all():
-            raise InputError(f"Give `torque_rate` as one positive number, or {len(needed)} of them.")
-        self.torque_rate = np.broadcast_to(np.asarray(torque_rate, float), needed.shape)
-        if (needed > self.torque_rate).any():
-            worst = int((needed / self.torque_rate).argmax())
-            raise InputError(
-                f"The plan changes {body.control_names[worst]} by {needed[worst]:.3g} a second, past the "
-                f"`torque_rate` of {self.torque_rate[worst]:g}. Plan with a longer duration or a jerk limit."
-            )
 
     @property
     def disturbance(self) -> np.ndarray:
         """The estimate of the torques on the joints that the model does not explain."""
-        return self._last.estimate[0].copy() if self._last else np.zeros(len(self._lower))
+        if self._last and isinstance(self._law, Servo):
+            return self._last.memory.torques.copy()
+        return np.zeros(len(self.torque_rate))
 
     @property
     def delay(self) -> float:
         """The seconds that the plan has waited for the robot in this run."""
-        return self._last.delay if self._last else 0.0
+        return self._last.cycle.clock - self._last.cycle.time if self._last else 0.0
+
+    @property
+    def replans(self) -> int:
+        """How many new plans were made in this run."""
+        return self._replanner.replans if self._replanner else 0
+
+    @property
+    def fallbacks(self) -> int:
+        """How often a new plan failed in this run, and the first one stood in."""
+        return self._replanner.fallbacks if self._replanner else 0
 
     def reset(self) -> None:
         """Forget the run so far."""
         self._last: _Call | None = None
         self._before: _Call | None = None
-        self._policy: Policy | None = None
-        self._due, self.replans, self.fallbacks = 0.0, 0, 0
+        self._failure = ""
         if self._replanner:
             self._replanner.reset()
 
     def __call__(self, x: ArrayLike, t: float) -> np.ndarray:
-        """Return the driven joints' torques for the state x, t seconds after the plan's start."""
-        state, reference = np.array(x, float), self._reference
+        """Return the driven joints' torques for the state x, t seconds after the plan's start.
+
+        Raises:
+            SolveError: if the loop is too slow to be stable, or diverges; so do the run's later calls.
+        """
+        state = np.array(x, float)
         if state.shape != (self._size,) or not (np.isfinite(state).all() and 0 <= t < np.inf):
             raise InputError(
                 f"The state is {state.tolist()} at {t} s. Give {self._size} finite numbers and a time from 0."
             )
-        if self._last and t < self._last.time:
+        if self._last and t < self._last.cycle.clock:
             self.reset()
-        if self._last and t > self._last.time:  # a second call for one time takes the place of the first
+        if self._failure:
+            raise SolveError(self._failure)
+        if self._last and t > self._last.cycle.clock:  # a second call for one time replaces the first
             self._before = self._last
         before = self._before
-        delay = before.delay + (1 - before.pace) * (t - before.time) if before else 0.0
-        if not reference.holds and t - delay > self.mimic.duration + 1e-9:
+        now = self._cycle(state, t, before)
+        try:
+            if now.astray and len(now.timing.intervals) > 1:
+                self._require_stability(now.timing)
+            swings = self._watchdog(now, (before.cycle, before.swings) if before else None)
+        except SolveError as failure:
+            self._failure = str(failure)
+            raise
+        torque, memory = self._law(now, (before.cycle, before.torque, before.memory) if before else None)
+        added = self._added(now.state)
+        if before:
+            last, passed = before.command, t - before.cycle.clock
+        else:  # a robot that holds itself up was sent no torque until now
+            last, passed = (
+                np.zeros(len(torque)),
+                (now.timing.period or FIRST_PERIOD) if self._adds_gravity else np.inf,
+            )
+        command = self._saturation(torque - added, last, passed, added, now.state)
+        self._last = _Call(now, command, command + added, memory, swings)
+        return command.copy()
+
+    def _cycle(self, state: np.ndarray, clock: float, before: _Call | None) -> Cycle:
+        reference, joints, time, timing = self._reference, self._joints, clock, self._timing
+        if before:
+            passed = clock - before.cycle.clock
+            time = clock - (before.cycle.clock - before.cycle.time) - (1 - before.cycle.pace) * passed
+        if not reference.holds and time > reference.duration + 1e-9:
             raise SolveError(
                 f"The plan ended at {self.mimic.duration:g} s where {self.mimic.system.name} cannot be held. "
                 "Hand over to another controller by then, or plan to a goal at rest."
             )
-        place = (t - delay) / reference.step
-        step = int(place + 1e-9) if reference.holds else min(int(place + 1e-9), reference.steps - 1)
-        share, count = place - step, self._size // 2
-        planned = reference.policy.state(min(step, reference.steps), share)
-        error, estimate = (
-            np.abs(state - planned[: self._size])[:count].max(initial=0.0),
-            np.zeros((2, len(self._lower))),
-        )
-        if before and self._observer:
-            states = np.array([before.state[: self._size], state])
-            estimate = self._observer(
-                before.estimate, states, before.torque, t - before.time, astray=error > ASTRAY
-            )
-        pace = min(max(2 - error / self._slack, 0.0), 1.0) if step < reference.steps else 1.0
-        if reference.system.state_size > self._size:  # the acceleration of a chain of three is ours to keep
-            acceleration = planned[self._size :]
-            if before and t - before.time < LONGEST_GAP:
-                acceleration = before.state[self._size :] + (t - before.time) * before.control
-            state = np.concatenate([state, acceleration])
-        seen, change = self._slowed(state, step, share, pace) if pace < 1 else (state, 0.0)
-        control = self._control(seen, t, step, share, estimate[0]) + change
-        torque = state[self._size :] if len(state) > self._size else control
-        if self._robot and reference.system.names != self._robot.names:
-            torque = self._inverse(state[:count], state[count : self._size], torque)[0]
-        weight = self._weight(state[:count])[0] if self._adds_gravity else 0.0
-        command = torque - estimate[0] - weight
+        count, error = reference.system.position_count, state - reference.plan.state(time)[: self._size]
+        if self._robot and self._wraps:  # the turn that keeps the error continuous, and at first the nearest
+            turns = self._robot.whole_turns((error - before.cycle.error if before else error)[:count])
+            state[:count] -= turns
+            error[:count] -= turns
         if before:
-            most = self.torque_rate * (t - before.time)
-            command = np.clip(command, before.command - most, before.command + most)
-        command = np.clip(
-            np.clip(command, self._lower - weight, self._upper - weight), self._lower, self._upper
-        )
-        self._last = _Call(t, state, control, command + weight, command, estimate, delay, pace)
-        return command.copy()
-
-    def _slowed(
-        self, state: np.ndarray, step: int, share: float, pace: float
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """Return the state as a policy must see it to go along the plan at a share s of its speed, and what
-        to add to its control: the speeds are s v then, and the accelerations s^2 a."""
-        reference, count = self._reference, self._size // 2
-        planned = reference.policy.state(step, share)
-        q, v = planned[:count], planned[count : self._size]
-        a = (reference.policy.rise(step, share) / reference.step)[count : self._size]
-        seen = state + np.concatenate([0 * q, (1 - pace) * v, (1 - pace**2) * planned[self._size :]])
-        if reference.system is self._robot:
-            return seen, self._inverse(q, pace * v, pace**2 * a)[0] - self._inverse(q, v, a)[0]
-        return seen, (pace ** (len(state) // count) - 1) * reference.policy.controls[step]
-
-    def _control(
-        self, state: np.ndarray, time: float, step: int, share: float, load: np.ndarray
-    ) -> np.ndarray:
-        reference, row = self._reference, min(step, self._reference.steps)
-        if self._replanner and time >= self._due - 1e-9:
-            deviation = state - reference.policy.state(row, share)
-            self._policy = self._replanner(
-                step, deviation, load if reference.system is self.mimic.system else 0.0
+            timing = before.cycle.timing.after(
+                passed, before.cycle.measured, state, joints, before.cycle.velocities.lag
             )
-            self._due = time + self._period
-            self.replans += self._policy is not None
-            self.fallbacks += self._policy is None
-        if self._policy and step - self._policy.first < len(self._policy.controls):
-            return self._policy(state, step, share)
-        return reference.policy(state, row, share)
+        distance = float(np.abs(error[:count]).max())
+        pace = min(max(2 - distance / self._slack, 0.0), 1.0) if time < reference.duration else 1.0
+        filtered, velocities = state.copy(), VelocityFilter(error[:0])
+        if joints:
+            planned = pace * reference.plan.state(time - pace * timing.velocity_lag)[joints : 2 * joints]
+            raw = state[joints:] - planned
+            velocities = before.cycle.velocities.after(raw, passed) if before else VelocityFilter(raw)
+            error[joints:], filtered[joints:] = velocities.value, planned + velocities.value
+        return Cycle(clock, time, pace, state, filtered, error, distance > ASTRAY, timing, velocities)
+
+    def _added(self, state: np.ndarray) -> np.ndarray:
+        """Return the torques that the robot adds to a command, to hold itself up."""
+        if not (self._adds_gravity and self._robot and self._dynamics):
+            return np.zeros(self.mimic.system.control_size)
+        return self._dynamics.gravity(state[: self._joints]) @ self._robot.selection
+
+    def _require_stability(self, timing: Timing) -> None:
+        if not self._law.stable(timing):
+            raise SolveError(
+                f"A loop at {timing} cannot hold {self.mimic.system.name} on its plan. Call the controller "
+                "more often, give `latency` if it is shorter, or send the trajectory to the robot's own "
+                "controller."
+            )
+
+
+def _check_numbers(*, observer: float, latency: float | None, horizon: int, **rates: float | None) -> None:
+    for name, value in rates.items():
+        if value is not None and not 0 < value < np.inf:
+            raise InputError(f"`{name}` is {value}. Give a rate above 0, in 1/s.")
+    if not 0 <= observer < np.inf:
+        raise InputError(f"`observer` is {observer}. Give 0 or more, in rad/s.")
+    if latency is not None and not 0 <= latency < np.inf:
+        raise InputError(f"`latency` is {latency}. Give 0 or more, in seconds.")
+    if not 2 <= horizon <= 200:
+        raise InputError(f"`horizon` is {horizon}. Give from 2 to 200 steps.")

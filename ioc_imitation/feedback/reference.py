@@ -1,4 +1,4 @@
-"""A plan, the rest that follows it, and the quadratic model of its cost that both are defended by."""
+"""A plan, the rest that follows it, and the quadratic model of its cost."""
 
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
@@ -7,89 +7,85 @@ import casadi as ca
 import numpy as np
 
 from ..control.between import cubics
-from ..control.bounds import solve_bounded
 from ..control.overshoot import state_limits
 from ..control.problem import Problem
-from ..control.riccati import Riccati
-from ..systems import System
+from ..control.solve import solve
+from ..systems import Robot, System
 from ..systems.integrators import Grid
 from ..systems.taylor import Expansion
 
 if TYPE_CHECKING:
     from ..planning.imitation import Mimic
 
-DECAY, UNDERACTUATED_DECAY = 10.0, 0.5
-"""The least rate, in 1/s, at which errors die away at rest. Asking much of a passive joint takes torques that
-saturate, which shrinks the region that it can be caught from."""
-
 NEARLY_AT_REST = 0.5
 """In spreads of the states."""
 
 
 @dataclass(frozen=True, eq=False)
-class Policy:
-    """u = controls[k] + gains[k] (x - x_k(t)) from step `first` on, where x_k is the cubic of step k."""
+class Trajectory:
+    """A cubic of the states and a held control for each step, of `step` seconds, from step `first` on."""
 
+    step: float
     first: int
     cubics: np.ndarray
     controls: np.ndarray
-    gains: np.ndarray
 
-    def state(self, step: int, share: float) -> np.ndarray:
-        return np.array([1.0, share, share**2, share**3]) @ self.cubics[step - self.first]
+    @property
+    def end(self) -> float:
+        return self.step * (self.first + len(self.cubics))
 
-    def rise(self, step: int, share: float) -> np.ndarray:
-        """Return the derivative of `state` in the share."""
-        return np.array([0.0, 1.0, 2 * share, 3 * share**2]) @ self.cubics[step - self.first]
+    def locate(self, time: float) -> tuple[int, float]:
+        """Return the row that a time falls in, and the share of it that has passed; or the nearest such."""
+        place = min(max(time / self.step - self.first, 0.0), len(self.cubics))
+        row = min(int(place + 1e-9), len(self.cubics) - 1)
+        return row, place - row
 
-    def __call__(self, state: np.ndarray, step: int, share: float) -> np.ndarray:
-        row = step - self.first
-        return self.controls[row] + self.gains[row] @ (state - self.state(step, share))
+    def state(self, time: float) -> np.ndarray:
+        row, share = self.locate(time)
+        return np.dot((1.0, share, share**2, share**3), self.cubics[row])
+
+    def rate(self, time: float) -> np.ndarray:
+        row, share = self.locate(time)
+        return np.dot((0.0, 1.0, 2 * share, 3 * share**2), self.cubics[row]) / self.step
 
 
 class Reference:
     """Steps 0 to N - 1 are the plan's; step N is the rest after it, and stands for every later one.
 
-    A goal that is pinned would take gains without bound at the end. In its place stands the value function
-    of the rest: that of the cost's last step, stiffened until all errors decay at a rate a. To be `firm` is
-    to add the running cost a dx' P dx, which does the same along the whole plan.
-
     Attributes:
-        points, hessians, values: z_k, the Gauss-Newton H_k and the value function's P_k, for k = 0..N.
+        points, hessians: z_k and the Gauss-Newton H_k of the mimic's own objective, for k = 0..N.
+        jacobians: (A_k, B_k) of the same steps, in scaled deviations.
+        final_hessian: of the terminal cost.
         jump: from the plan's last state to the rest.
         holds: whether there is a rest near the plan's end that the controls can hold.
+        driven: whether it is a robot whose joints are all driven.
     """
 
-    def __init__(self, mimic: "Mimic", decay: float | None, *, firm: bool) -> None:
+    def __init__(self, mimic: "Mimic") -> None:
         problem, at = mimic.problem, mimic.solution.expansion
         self.system, self.scales, self.integrator = problem.system, problem.scales, problem.grid.integrator
         self.steps, self.step = problem.grid.steps, float(problem.grid.step[0, 0])
+        self.duration, size = self.steps * self.step, self.system.state_size
+        self.driven = isinstance(self.system, Robot) and self.system.actuated == self.system.joints
         self.lower, self.upper = state_limits(problem)
-        size, passive = self.system.state_size, self.system.control_size < self.system.position_count
-        decay = decay or (UNDERACTUATED_DECAY if passive else min(DECAY, 0.3 / self.step))
         self.hessians = _convex(problem.objective.hessian(at, None)[0])
-        ending, gain = self.hessians[-1, :size, :size].copy(), np.zeros((self.system.control_size, size))
+        self.final_hessian = self.hessians[-1, :size, :size].copy()
         self.hessians[-1] = self.hessians[-2]
         last = np.append(at.points[0, -1, :size], at.points[0, -2, size:])
         rest = _rest(self.system, last, self.scales, mimic.duration)
-        held = None if rest is None else self._holding(rest, np.exp(decay * self.step))
-        self.holds = held is not None
-        if rest is not None and held is not None:
-            last, (ending, gain) = rest, held
-            self.hessians[slice(None) if firm else -1, :size, :size] += 2 * decay * self.step * ending
-            at = self._landing(problem, at, rest) if passive else at
+        at_rest = self.expand(np.tile(last if rest is None else rest, (3, 1))).jacobian[0, :1]
+        self.holds = rest is not None and (self.driven or _stabilisable(at_rest[0]))
+        if rest is not None and self.holds:
+            last = rest
+            if self.system.control_size < self.system.position_count:
+                at = self._landing(problem, at, rest)
         self.points = np.vstack([at.points[0, :-1], last])
+        self.jacobians = np.concatenate([at.jacobian[0], at_rest])
         self.jump = (last - at.points[0, -1])[:size]
-        stages = self.hessians.copy()
-        stages[-1, :size, :size] = ending
-        sweep = Riccati(at.jacobian, stages[None], np.zeros(at.points.shape, bool))
-        self.values = sweep.values[0]
         still = np.pad(self.points[-1:, None, :size], ((0, 0), (0, 3), (0, 0)))
-        self.policy = Policy(
-            0,
-            np.concatenate([cubics(at), still]),
-            self.points[:, size:],
-            self.unscaled(np.concatenate([sweep.gains[0], gain[None]])),
+        rows = slice(self.steps + self.holds)
+        self.plan = Trajectory(
+            self.step, 0, np.concatenate([cubics(at), still])[rows], self.points[rows, size:]
         )
 
     def unscaled(self, gains: np.ndarray) -> np.ndarray:
@@ -102,43 +98,50 @@ class Reference:
         return Expansion(self.system, grid, points[None], self.scales)
 
     def _landing(self, problem: Problem, plan: Expansion, rest: np.ndarray) -> Expansion:
-        """Bend a plan that ends near the rest to end in it.
+        """Return the motion nearest to a plan that ends near the rest, among those that end in it.
 
         A real swing-up ends swaying, and a passive joint cannot be caught from a sway after the fact.
         """
-        size, at, hessians = self.system.state_size, plan, self.hessians[None]
+        size = self.system.state_size
         if np.abs((rest - plan.points[0, -1]) / self.scales)[:size].max() > NEARLY_AT_REST:
             return plan
         lower, upper = problem.lower.copy(), problem.upper.copy()
         lower[0, -1, :size] = upper[0, -1, :size] = rest[:size]
-        landed, multipliers = replace(problem, lower=lower, upper=upper), np.zeros(lower.shape)
-        for _ in range(10):
-            gradient = np.matvec(hessians, (at.points - plan.points) / self.scales)
-            found = solve_bounded(
-                at.jacobian, hessians, gradient, at.defects, landed.room(at.points), multipliers
-            )
-            at, multipliers = problem.expand(at.points + found.step * self.scales), found.multipliers
-            if not (found.settled[0] and np.isfinite(at.defects).all()):
-                break
-            if np.abs(at.defects).max() < 1e-6 and np.abs(at.points[0, -1] - rest)[:size].max() < 1e-4:
-                return at
-        return plan
+        nearness = _Deviation(plan.points, self.hessians[None])
+        found = solve(replace(problem, objective=nearness, lower=lower, upper=upper), plan, tolerance=1e-5)
+        return found.expansion if found.solved[0] else plan
 
-    def _holding(self, rest: np.ndarray, growth: float) -> tuple[np.ndarray, np.ndarray] | None:
-        """Return P and K of the regulator at rest. Stabilising dynamics that grow faster gives the decay."""
-        from scipy.linalg import solve_discrete_are
 
-        size, unit = self.system.state_size, np.trace(self.hessians[-1])
-        slopes, weights = growth * self.expand(np.tile(rest, (3, 1))).jacobian[0, 0], self.hessians[-1] / unit
-        on_state, on_control = slopes[:, :size], slopes[:, size:]
-        try:
-            value = solve_discrete_are(
-                on_state, on_control, weights[:size, :size], weights[size:, size:], s=weights[:size, size:]
-            )
-        except (np.linalg.LinAlgError, ValueError):
-            return None
-        total = weights + slopes.T @ value @ slopes
-        return unit * value, -np.linalg.solve(total[size:, size:], total[size:, :size])
+@dataclass(frozen=True, eq=False)
+class _Deviation:
+    """The objective sum_k d_k' H_k d_k / 2 of one motion, for its scaled deviations d from `points`."""
+
+    points: np.ndarray
+    hessians: np.ndarray
+    is_quadratic = True
+
+    def __getitem__(self, motions: list[int]) -> "_Deviation":
+        return self
+
+    def value(self, expansion: Expansion) -> np.ndarray:
+        return (self.gradient(expansion) * (expansion.points - self.points) / expansion.scales).sum(
+            (1, 2)
+        ) / 2
+
+    def gradient(self, expansion: Expansion) -> np.ndarray:
+        return np.matvec(self.hessians, (expansion.points - self.points) / expansion.scales)
+
+    def hessian(self, expansion: Expansion, costates: np.ndarray | None) -> np.ndarray:
+        return self.hessians.copy()
+
+
+def _stabilisable(jacobian: np.ndarray) -> bool:
+    """Hautus's test: (A - s I, B) has full rank at each eigenvalue s of A that does not decay."""
+    size = len(jacobian)
+    lasting = [each for each in np.linalg.eigvals(jacobian[:, :size]) if abs(each) > 1 - 1e-9]
+    return all(
+        np.linalg.matrix_rank(jacobian - each * np.eye(*jacobian.shape), 1e-9) == size for each in lasting
+    )
 
 
 def _convex(hessians: np.ndarray) -> np.ndarray:

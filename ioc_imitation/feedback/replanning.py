@@ -10,7 +10,8 @@ import numpy as np
 
 from ..control.between import cubics
 from ..control.bounds import solve_bounded
-from .reference import Policy, Reference
+from .gains import Gains
+from .reference import Reference, Trajectory
 
 
 class Replanner:
@@ -18,23 +19,42 @@ class Replanner:
 
     Args:
         horizon: in the plan's steps.
-        budget: seconds of wall time after which a new plan is given up.
+        period: seconds between plans. One that takes longer than that, in wall time, is given up.
+
+    Attributes:
+        latest: the last plan and its gains; None if it failed.
+        replans, fallbacks: how many plans were made in this run, and how many failed.
     """
 
-    def __init__(self, reference: Reference, horizon: int, budget: float) -> None:
-        self._reference, self._horizon, self._budget = reference, horizon, budget
-        self._last: tuple[int, np.ndarray, np.ndarray] | None = None
+    def __init__(self, reference: Reference, horizon: int, period: float) -> None:
+        self._reference, self._horizon, self._period = reference, horizon, period
+        self.reset()
 
     def reset(self) -> None:
-        self._last = None
+        self._last: tuple[int, np.ndarray, np.ndarray] | None = None
+        self.latest: tuple[Trajectory, np.ndarray] | None = None
+        self._next, self.replans, self.fallbacks = 0.0, 0, 0
 
-    def __call__(self, step: int, deviation: np.ndarray, load: np.ndarray | float) -> Policy | None:
-        """Return the policy from a step on, or None if there is none within the limits and the budget.
+    def is_due(self, clock: float) -> bool:
+        return clock >= self._next - 1e-9
+
+    def __call__(
+        self, clock: float, step: int, deviation: np.ndarray, gains: Gains, load: np.ndarray | float
+    ) -> None:
+        """Plan from a step on.
 
         Args:
+            clock: the caller's time.
             deviation: of the state from the plan's.
             load: the part of the controls' range that goes to cancel a disturbance.
         """
+        self.latest, self._next = self._solve(step, deviation, gains, load), clock + self._period
+        self.replans += self.latest is not None
+        self.fallbacks += self.latest is None
+
+    def _solve(
+        self, step: int, deviation: np.ndarray, gains: Gains, load: np.ndarray | float
+    ) -> tuple[Trajectory, np.ndarray] | None:
         began, reference, size = time.perf_counter(), self._reference, len(deviation)
         rows = np.minimum(step + np.arange(self._horizon + 1), reference.steps)
         planned, scales = reference.points[rows], reference.scales
@@ -53,15 +73,15 @@ class Replanner:
             np.inf,
         )
         multipliers *= np.isfinite(np.where(multipliers > 0, upper, lower))
-        hessians = reference.hessians[rows]
+        hessians = gains.hessians[rows]
         hessians[-1] = 0.0
-        hessians[-1, :size, :size] = reference.values[rows[-1]]
+        hessians[-1, :size, :size] = gains.values[rows[-1]]
         with np.errstate(all="ignore"):
             at = reference.expand(points)
             defects = at.defects.copy()
             defects[0, rows[:-1] == reference.steps - 1] += reference.jump / scales[:size]
             slopes, room = at.jacobian, ((lower - points)[None] / scales, (upper - points)[None] / scales)
-            if not np.isfinite(slopes).all() or time.perf_counter() - began > self._budget:
+            if not np.isfinite(slopes).all() or time.perf_counter() - began > self._period:
                 return None
             gradient = np.matvec(hessians, (points - planned) / scales)
             found = solve_bounded(slopes, hessians[None], gradient[None], defects, room, multipliers)
@@ -73,4 +93,5 @@ class Replanner:
         paths = cubics(at)
         paths[:, 0] += change[:-1, :size]
         paths[:, 1] += np.diff(change[:, :size], axis=0) - defects[0] * scales[:size]
-        return Policy(step, paths, (points + change)[:-1, size:], reference.unscaled(found.sweep.gains[0]))
+        trajectory = Trajectory(reference.step, step, paths, (points + change)[:-1, size:])
+        return trajectory, reference.unscaled(found.sweep.gains[0])
