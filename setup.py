@@ -10,8 +10,8 @@ NAME = "ioc_imitation"
 ROOT = Path(__file__).parent
 
 CORE = [
+    "beautifulsoup4>=4.12",  # decodes text as UTF-8, UTF-16 or Windows-1252
     "casadi>=3.7",
-    "charset-normalizer>=3.3",
     "clarabel>=0.11",
     "cloudpickle>=3",
     "coal>=3",

@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 
 from .demonstrations.alignment import unlike
-from .demonstrations.checks import FEWEST_SAMPLES, Finding, effort_residuals, examine
+from .demonstrations.checks import FEWEST_SAMPLES, Finding, examine
+from .demonstrations.efforts import effort_residuals
 from .demonstrations.matching import match
 from .demonstrations.repeats import Cut, cut
 from .errors import InputError

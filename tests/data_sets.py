@@ -13,7 +13,7 @@ def write_lerobot(folder, episodes, names, version=3, fps=30):
     tables = {
         number: pa.table(
             {
-                "action": pa.array(list(np.float32(states[:, :-1] + 1))),
+                "action": pa.array(list(np.float32(np.sin(states)))),
                 "observation.state": pa.array(list(np.float32(states))),
                 "observation.images.top": [{"bytes": b"\x89PNG", "path": "a.png"}] * len(states),
                 "timestamp": np.float32(np.arange(len(states)) / fps),
@@ -30,7 +30,7 @@ def write_lerobot(folder, episodes, names, version=3, fps=30):
         parquet.write_table(table, chunk / f"episode_{number:06d}.parquet")
     features = {
         "observation.state": {"dtype": "float32", "names": names},
-        "action": {"dtype": "float32", "names": names[:-1] if isinstance(names, list) else None},
+        "action": {"dtype": "float32", "names": names},
         "observation.images.wrist": {"dtype": "video", "names": ["height", "width", "channels"]},
     }
     (folder / "meta").mkdir()

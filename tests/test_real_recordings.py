@@ -53,6 +53,7 @@ TABLES = {
     "ros2 echo with a frame and unset efforts": echo("base_link", [0.0, 0.0, "nan", "nan"]),
     "ros2 echo that lost a message": "A message was lost!!!\n\ttotal count change:1\n\ttotal count: 1---\n"
     + echo(),
+    "ros2 echo saved by a spreadsheet": "sep=;\n" + echo().replace(",", ";").replace("\n", ";\n") + ";;;\n",
     "libfranka": franka("time, success_rate", "state.", "cmd."),
     "early libfranka": franka("duration, success rate", "", "", [""]),
     "a list of names": table("Time,name,position_0,position_1", lambda t, at, q: [t, f'"{NAMES}"', *q]),

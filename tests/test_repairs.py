@@ -75,6 +75,14 @@ def test_a_leap_is_dropped(csv, rate, rows):
     assert "no robot could have made" in read.notes[0]
 
 
+def test_a_slow_arms_spike_is_dropped_and_a_loggers_stall_is_not(csv):
+    slow = chain(extra='<limit lower="-3" upper="3" effort="500" velocity="2"/>')
+    time, positions = sampled(30)
+    positions[40, 0] += 0.3
+    positions[80:, 1] += 0.3
+    assert_kept(read_demonstration(csv(time, positions), slow), time, positions, np.arange(121) != 40)
+
+
 def test_a_stale_pose_at_both_ends_is_dropped_however_long(csv):
     time, positions = sampled(100)
     positions[:150] = positions[-150:] = [2, -1]

@@ -58,6 +58,9 @@ SAME = {
     "spreadsheet days": table(clock=[Decimal(45366) + Decimal(t) / 86400 for t in TIME]),
     "no header": CLEAN.partition("\n")[2],
     "no header, semicolons": CLEAN.partition("\n")[2].replace(",", ";").replace(".", ","),
+    "no header, a title": "Second try\nRate,8\n" + CLEAN.partition("\n")[2],
+    "units twice": table("time (s),q1 (rad),q2 (rad)\ns,rad,rad"),
+    "beside Euler angles": table("time,q1,q2,ee_x,ee_y,ee_z,ee_rot_x", values=np.c_[Q, Q, Q]),
     "numbers for a header": table("0,1,2"),
     "opensim": "Coordinates\nversion=1\nnRows=4\nnColumns=3\ninDegrees=yes\n\n"
     "Units are S.I. units (second, meters, Newtons, ...)\nendheader\n"
@@ -111,7 +114,12 @@ def test_text_as_excel_saves_it(read, encoding):
     assert_allclose(np.c_[demonstration.time, demonstration.positions], np.c_[TIME, Q])
 
 
+def test_utf_8_is_never_taken_for_windows_1252(read):
+    assert read(table("time,廓滥剂肪廓,肘"), chain(["廓滥剂肪廓", "肘"])).names == ("廓滥剂肪廓", "肘")
+
+
 def test_a_table_without_a_clock_takes_a_rate(read):
+    assert_array_equal(read(table(""), rate=8).time, TIME)  # its own clock agrees
     rows = "".join(f"{a},{b}\n" for a, b in Q)
     counted = table("t,q1,q2", range(4))
     for text, options in ("q1,q2\n" + rows, {}), (rows, {}), (counted, {}), (table(""), {"position": "2,3"}):

@@ -3,7 +3,7 @@
 Each check allows for the recording's own noise, and for the way a coarse simulation steps.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -12,6 +12,7 @@ from ..errors import InputError
 from ..motions import Demonstration
 from ..systems import Robot, System
 from ..systems.chains import angle_names
+from .efforts import effort_limits, effort_residuals, moving_sums, near_effort_limits, rms, window_length
 from .matching import STILL
 from .smoothing import white_noise
 
@@ -63,7 +64,7 @@ def examine(
     """Do as `check` does, but return each demonstration's findings, the fatal ones too."""
     # A point mass that starts at its goal rightly stays there; an arm at rest is a wrong file.
     may_rest = not isinstance(system, Robot) and any(_moves(system, each) for each in demonstrations)
-    strained = _near_effort_limits(system, demonstrations)
+    strained = near_effort_limits(system, demonstrations)
     results = [
         _examine(system, each, may_rest, near) for each, near in zip(demonstrations, strained, strict=True)
     ]
@@ -99,10 +100,6 @@ def _examine(
     return demonstration, findings
 
 
-def _rms(values: np.ndarray) -> np.ndarray:
-    return np.sqrt(np.mean(values**2, axis=0))
-
-
 def _is_slight(robot: Robot, extent: np.ndarray) -> bool:
     angles = angle_names(robot)
     return bool((extent < [0.05 if name in angles else 0.005 for name in robot.joints]).all())
@@ -117,7 +114,7 @@ def _moves(system: System, demonstration: Demonstration) -> bool:
         # that is motion.
         edges = np.arange(11) * len(positions) // 10
         means = np.add.reduceat(positions, edges[:-1]) / np.diff(edges)[:, None]
-        noise = _rms(steps) ** 2 / 2
+        noise = rms(steps) ** 2 / 2
         moves &= (means.var(0, ddof=1) * len(positions) / 10 > 3.5 * noise) | (
             positions.var(0) > 1.65 * noise
         )
@@ -201,7 +198,7 @@ def _sampling(system: System, demonstration: Demonstration, noise: np.ndarray) -
         yield Finding(
             "still", f"It hardly moves: by {extent.max():.2g} at most. Check the file and the angle unit."
         )
-    span = min(_span(time), len(time) - 1)
+    span = min(window_length(time), len(time) - 1)
     travel = np.abs(positions[span:] - positions[:-span]) - 8 * noise
     speeds = (travel / (time[span:] - time[:-span])[:, None]).max(axis=0)
     for name, speed, limit in zip(system.joints, speeds, system.upper[len(speeds) :], strict=False):
@@ -214,17 +211,6 @@ def _sampling(system: System, demonstration: Demonstration, noise: np.ndarray) -
             )
 
 
-def _span(time: np.ndarray) -> int:
-    """Return the samples in a window that averages noise but not the motion: a twelfth, or 0.25 s at most."""
-    return max(2, round(min(len(time) / 12, 0.25 / np.median(np.diff(time)))))
-
-
-def _sums(values: np.ndarray, span: int) -> np.ndarray:
-    """Return the sum over every run of `span` rows."""
-    total = np.cumsum(np.vstack([np.zeros_like(values[:1]), values]), axis=0)
-    return total[span:] - total[:-span]
-
-
 def _unexplained(
     demonstration: Demonstration, early: np.ndarray, late: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
@@ -234,13 +220,13 @@ def _unexplained(
         For each coordinate, whether they disagree, and how many times the changes the integral is.
     """
     time, positions = demonstration.time, demonstration.positions
-    span, steps = _span(time), np.diff(time)[:, None]
+    span, steps = window_length(time), np.diff(time)[:, None]
     usable = steps <= 10 * np.median(steps)
-    changes = _sums(usable * np.diff(positions, axis=0), span)
-    integrals = [_sums(usable * steps * rates, span) for rates in (early, (early + late) / 2, late)]
-    residual = np.min([_rms(integral - changes) for integral in integrals], axis=0)
+    changes = moving_sums(usable * np.diff(positions, axis=0), span)
+    integrals = [moving_sums(usable * steps * rates, span) for rates in (early, (early + late) / 2, late)]
+    residual = np.min([rms(integral - changes) for integral in integrals], axis=0)
     noise = np.sqrt(2) * white_noise(positions) + np.sqrt(span) * np.median(steps) * white_noise(early)
-    size = np.maximum(_rms(changes), 0.1 * _rms(changes).max())
+    size = np.maximum(rms(changes), 0.1 * rms(changes).max())
     ratio = np.sum(integrals[1] * changes, axis=0) / (np.sum(changes**2, axis=0) + 1e-300)
     return residual > DISAGREEMENT * size + 2.5 * noise, ratio
 
@@ -287,69 +273,6 @@ def _against_dynamics(system: System, demonstration: Demonstration) -> Finding |
     )
 
 
-def effort_residuals(
-    robot: Robot, demonstration: Demonstration
-) -> tuple[np.ndarray, np.ndarray, Callable[[], np.ndarray]]:
-    """Compare the efforts that the motion needs with those recorded, and with none at passive joints.
-
-    Returns:
-        For each joint, as RMS of moving averages: the difference, the efforts' size, and a function for the
-        noise, which takes most of the time and is seldom needed.
-    """
-    passive = ~robot.selection.any(axis=1)
-    block = max(1, _span(demonstration.time) // 8)
-
-    def thinned(values: np.ndarray) -> np.ndarray:
-        return values[: len(values) // block * block].reshape(-1, block, values[0].size).mean(axis=1)
-
-    time, positions = thinned(demonstration.time), thinned(demonstration.positions)
-    span, steps = _span(time[:, 0]), np.diff(time, axis=0)
-    lengths = (steps[1:] + steps[:-1]) / 2
-    usable = np.maximum(steps[1:], steps[:-1]) <= 10 * np.median(steps)
-
-    def averaged(values: np.ndarray) -> np.ndarray:
-        weights = usable * lengths + 1e-12
-        return _sums(_sums(weights * values, span), span) / _sums(_sums(weights, span), span)
-
-    def needed(q: np.ndarray) -> list[np.ndarray]:
-        """Return the efforts by central differences, and as explicit Euler would have needed them."""
-        v = np.diff(q, axis=0) / steps
-        a = np.diff(v, axis=0) / lengths
-        return [
-            averaged(robot.efforts(q[1:-1], (v[1:] + v[:-1]) / 2, a)),
-            averaged(robot.efforts(q[:-2], v[:-1], a)),
-        ]
-
-    given = [np.zeros_like(positions[2:])] * 2
-    if demonstration.controls is not None:
-        recorded = thinned(demonstration.controls) @ robot.selection.T
-        given = [(recorded[:-2] + recorded[1:-1]) / 2, recorded[:-2]]
-    models = needed(positions)
-    residual = np.min(
-        [_rms(model - averaged(each)) for model, each in zip(models, given, strict=True)], axis=0
-    )
-
-    def noise() -> np.ndarray:
-        """What noise does to the needed efforts is found by adding as much again."""
-        shaken = (
-            white_noise(demonstration.positions)
-            / np.sqrt(block)
-            * np.random.default_rng(0).normal(size=(4, *positions.shape))
-        )
-        of_model = _rms(np.vstack([needed(positions + each)[0] - models[0] for each in shaken]))
-        return of_model + white_noise(given[1]) / np.sqrt(span)
-
-    # Large terms that cancel, as gravity and inertia do in a swing, leave errors in proportion to them.
-    inner, zero = positions[1:-1], np.zeros(len(robot.joints))
-    gravity = robot.efforts(inner, zero, zero)
-    size = np.maximum(_rms(models[0]), _rms(averaged(gravity)))
-    accelerations = np.diff(np.diff(positions, axis=0) / steps, axis=0) / lengths
-    for joint in np.flatnonzero(passive):
-        inertial = robot.efforts(inner, zero, accelerations * np.eye(len(robot.joints))[joint]) - gravity
-        size[joint] = max(size[joint], _rms(averaged(inertial))[joint])
-    return residual, np.maximum(size, 0.2 * size.max()), noise
-
-
 def _against_rigid_body(robot: Robot, demonstration: Demonstration) -> Iterator[Finding]:
     passive = ~robot.selection.any(axis=1)
     if robot.drive != "effort" or (demonstration.controls is None and not passive.any()):
@@ -376,30 +299,8 @@ def _against_rigid_body(robot: Robot, demonstration: Demonstration) -> Iterator[
         yield Finding(kind, text, fatal=kind == "passive")
 
 
-def _effort_limits(robot: Robot) -> np.ndarray:
-    return np.where(robot.selection.any(axis=1), robot.effort_limits, np.inf)
-
-
-def _near_effort_limits(system: System, demonstrations: Sequence[Demonstration]) -> list[bool]:
-    """Say which demonstrations may need more effort than the robot has, from a few samples of all at once."""
-    if not isinstance(system, Robot) or system.drive != "effort" or not demonstrations:
-        return [False] * len(demonstrations)
-    points = []
-    for each in demonstrations:
-        rows = slice(None, None, _span(each.time) if len(each.time) > 24 else 1)
-        time, q = each.time[rows], each.positions[rows]
-        v = np.diff(q, axis=0) / np.diff(time)[:, None]
-        a = 2 * np.diff(v, axis=0) / (time[2:] - time[:-2])[:, None]
-        points.append(np.array([q[1:-1], (v[1:] + v[:-1]) / 2, a]))
-    q, v, a = np.hstack(points)
-    loads = np.split(
-        system.efforts(q, v, a) / _effort_limits(system), np.cumsum([each.shape[1] for each in points])
-    )
-    return [len(each) > 0 and bool(_rms(each).max() > 0.8) for each in loads[:-1]]
-
-
 def _against_effort_limits(robot: Robot, demonstration: Demonstration) -> Iterator[Finding]:
-    limits = _effort_limits(robot)
+    limits = effort_limits(robot)
     needed, _, noise = effort_residuals(robot, replace(demonstration, controls=None))
     overload = (needed - 3 * noise()) / limits
     if overload.max() > 1 + EFFORT_DISAGREEMENT:

@@ -21,10 +21,12 @@ def to_radians(log: Log, system: System, unit: str | None) -> bool:
         log.used.add("angle_unit")
     if unit is None and log.lerobot and isinstance(system, Robot):
         unit = _lerobot_unit(log, system)
-    for joint in positions if unit in ("deg", "normalised") else ():
-        scale, offset = DEGREE if joint in angles else 1.0, 0.0
+    for joint in positions if unit is not None else ():
+        scale, offset = DEGREE if unit == "deg" and joint in angles else 1.0, 0.0
         # LeRobot's gripper goes from 0 to 100 even where its arm is in degrees.
-        percent = joint in fingers and log.lerobot and (np.abs(_finite(positions[joint]) - 50) <= 50.5).all()
+        percent = (
+            joint in fingers and log.lerobot and 7 < np.abs(_finite(positions[joint])).max(initial=0) <= 101
+        )
         if (unit == "normalised" or percent) and ("position", joint) not in log.units:
             scale, offset = _across_limits(
                 system, joint, _finite(positions[joint]), 0 if joint in fingers else -100

@@ -160,6 +160,7 @@ def _is_name_list(name: str, values: Any) -> bool:
 
 
 def strings(given: Any) -> list[str]:
+    limit_bytes(8 * given.size)
     values = np.asarray(given)
     if values.ndim == 2 and values.size and (values == values[0]).all():  # the names of every sample
         values = values[0]

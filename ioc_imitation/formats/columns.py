@@ -144,7 +144,7 @@ def _families(labels: Sequence[str], system: System) -> dict[str, _Family]:
     names = "|".join(map(re.escape, sorted(joints, key=len, reverse=True)))
     named = re.compile(rf"(?<![^\W_])({names})(?![^\W_])")
     families: dict[str, _Family] = defaultdict(_Family)
-    strangers = []
+    numbered = []
     for column, label in enumerate(labels):
         name = split_unit(label)[0]
         if not named.search(name) and named.search(fold(label)) and not is_unit(split_unit(label)[1] or ""):
@@ -153,10 +153,10 @@ def _families(labels: Sequence[str], system: System) -> dict[str, _Family]:
             pattern = name[: found.start()] + "{joint}" + name[found.end() :]
             families[pattern].named[joints[found[1]]].append(column)
         elif found := _NUMBERED.fullmatch(name):
-            strangers.append((found[1], int(found[2]), found[3], column))
-    for before, count, after, column in strangers:
+            numbered.append((found[1], int(found[2]), found[3], column))
+    for before, count, after, column in numbered:
         # Beside the robot's own joint_1 and joint_2, a joint_0 may be another joint or the first of these.
-        kin = [
+        related = [
             pattern
             for joint in joints
             if (found := _NUMBERED.fullmatch(joint))
@@ -165,7 +165,7 @@ def _families(labels: Sequence[str], system: System) -> dict[str, _Family]:
             if (pattern := f"{before.removesuffix(found[1])}{{joint}}{after.removeprefix(found[3])}")
             in families
         ]
-        families[kin[0] if kin else f"{before}{{n}}{after}"].numbered[count].append(column)
+        families[related[0] if related else f"{before}{{n}}{after}"].numbered[count].append(column)
     loose = {squeeze(key): joint for key, joint in joints.items()}
     for pattern, family in list(families.items()):  # joint_1.pos is joint1, if all such columns are joints
         if found := re.fullmatch(r"(.*?)([^\W\d_]+)_?\{n\}(.*)", pattern):

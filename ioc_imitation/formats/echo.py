@@ -1,7 +1,6 @@
 """What `ros2 topic echo --csv` prints for a JointState: no header, and the message's fields in order."""
 
 import re
-from collections.abc import Iterator
 
 import numpy as np
 
@@ -11,28 +10,29 @@ from .clocks import two_part_seconds
 from .messages import KINDS, Messages
 from .options import ReadOptions
 from .samples import Log
-from .text import is_number, text_lines
+from .text import is_number, number, split_rows
 
-_START = re.compile(r"\d+,\d{1,9},[^,]*,([^,]+),")  # seconds, nanoseconds, the frame and the first name
-_CHATTER = re.compile(r"\s*$|A message was lost!!!|\s+total count")
-
-
-def _messages(text: str) -> Iterator[tuple[int, str]]:
-    return (
-        (line, row.strip()) for line, row in enumerate(text_lines(text, ","), 1) if not _CHATTER.match(row)
-    )
+_START = re.compile(
+    r"\d+(\.0)?\n\d{1,9}(\.0)?\n.*\n(.+)\n"
+)  # seconds, nanoseconds, the frame, the first name
+_CHATTER = re.compile(r"A message was lost!!!|\s*total count")
 
 
-def is_echo(text: str) -> bool:
-    """Say whether a file starts as such an echo does. Refuse what the same command prints without --csv."""
-    _, first = next(_messages(text), (0, ""))
-    if first == "header:":
+def echo_start(text: str) -> tuple[str, int] | None:
+    """Return the separator and the lines before the first message, if the text is such an echo.
+
+    What the same command prints without --csv is refused.
+    """
+    if re.match(r"\s*header:[\r\n]", text):
         raise InputError(
             "It is a ROS message in YAML, which is not read. Give a bag, or the output of "
             "`ros2 topic echo --csv` or `rostopic echo -p`."
         )
-    found = _START.match(first)
-    return found is not None and not is_number(found[1])
+    for separator in ",;\t":
+        line, cells = next((row for row in split_rows(text, separator, most=20) if len(row[1]) > 4), (0, []))
+        if (found := _START.match("\n".join(cells))) and not is_number(found[3]):
+            return separator, line - 1
+    return None
 
 
 def _fields(cells: list[str]) -> tuple[list[str], list[list[float]]]:
@@ -41,17 +41,18 @@ def _fields(cells: list[str]) -> tuple[list[str], list[list[float]]]:
     fields, start = [], count
     for _ in KINDS:
         size = count if cells[start] else 0
-        fields.append([float(cell) for cell in cells[start : start + size]])
+        fields.append([number(cell) for cell in cells[start : start + size]])
         start += size or 1
-    if start != len(cells):
+    if start > len(cells) or any(cells[start:]):
         raise ValueError("the numbers do not fit the names")
     return cells[:count], fields
 
 
-def echo_log(text: str, system: System, options: ReadOptions) -> Log:
+def echo_log(text: str, start: tuple[str, int], system: System, options: ReadOptions) -> Log:
     messages, lines, stamps = Messages(system, options, options.position), [], []
-    for line, row in _messages(text):
-        cells = row.split(",")
+    for line, cells in split_rows(text, *start):
+        if _CHATTER.match("".join(cells[:2])):
+            continue
         try:
             names, fields = _fields(cells[3:])
             stamps.append((float(cells[0]), float(cells[1])))

@@ -27,16 +27,21 @@ def gripper_labels(labels: Iterable[str], system: System, options: ReadOptions) 
         if ("gripper" in fold(label) or {"finger", "jaw"} & words_of(label))
         and kind_of(words_of(label)) in (None, "position")
         and not words_of(label) & {"next", "current", "load", "temperature"}
-        and not any(fold(joint) in fold(label) for joint in system.locked)
+        and not any(fold(joint) in fold(label) for joint in (*system.locked, *system.mimics))
     ]
-    found = [label for label in found if not words_of(label) & _COMMANDED] or found
+    found = _measured(found)
     side = fold((options.position or "").partition("{")[0])  # of two arms, the one that was chosen
     return [label for label in found if fold(label).startswith(side)] or found
 
 
+def _measured(labels: list[str]) -> list[str]:
+    """Leave out commands, if there is anything else."""
+    return [label for label in labels if not words_of(label) & _COMMANDED] or labels
+
+
 def choose_gripper(candidates: Mapping[str, np.ndarray], wanted: str | None) -> list[str]:
     """Return the signals that are the gripper, such as its two fingers; the first stands for all."""
-    moving = [name for name, series in candidates.items() if _moves(series)]
+    moving = [name for name in _measured(list(candidates)) if _moves(candidates[name])]
     if wanted == "none" or (wanted is None and not moving):
         return []
     named = None if wanted is None else find(list(candidates), wanted)

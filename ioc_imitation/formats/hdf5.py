@@ -50,7 +50,7 @@ def hdf5_log(path: Path, system: System, options: ReadOptions) -> Log:
         first = episodes[0] if episodes else file
         arrays = dict(_datasets(first))
         names = {
-            key: strings(each.attrs[tag])
+            key: strings(np.asarray(each.attrs[tag]))
             for key, each in arrays.items()
             for tag in (*NAME_LISTS, "columns")
             if tag in getattr(each, "attrs", ())

@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from collections.abc import Sequence
 from functools import lru_cache
 
@@ -30,7 +31,7 @@ UNITS = {
     "pose": {unit: _LENGTHS[unit] for unit in ("m", "cm", "mm")},
     "velocity": {unit + per: size for unit, size in _LENGTHS.items() for per in ("/s", "/sec", "s", "ps", "")}
     | {"rpm": math.pi / 30},
-    "acceleration": {unit + per: size for unit, size in _LENGTHS.items() for per in ("/s2", "/s²")},
+    "acceleration": {unit + "/s2": size for unit, size in _LENGTHS.items()},
     "effort": {"nm": 1.0, "n": 1.0, "mnm": 1e-3, "nmm": 1e-3, "ncm": 1e-2},
 }
 """For each kind of value, the size of each unit in SI units."""
@@ -50,13 +51,13 @@ _CLOCK = re.compile(
 @lru_cache(maxsize=1 << 15)
 def fold(label: str) -> str:
     """Remove the differences of letter case and spacing, and the marks that recorders put in front."""
-    return re.sub(r"[\s_-]+", "_", label[:_LONGEST].casefold()).strip("_%#'")
+    return re.sub(r"[\s_-]+", "_", unicodedata.normalize("NFKC", label[:_LONGEST]).casefold()).strip("_%#'")
 
 
 @lru_cache(maxsize=1 << 15)
 def split_unit(label: str) -> tuple[str, str | None]:
     """Return the folded name and the unit, as in `Elbow angle [deg]` or `q1_deg`."""
-    label = label.strip()[:_LONGEST]
+    label = unicodedata.normalize("NFKC", label.strip()[:_LONGEST])
     found = _BRACKETED.fullmatch(label) or _SUFFIXED.fullmatch(label)
     if not found:
         return fold(label), None

@@ -11,6 +11,9 @@ ABRUPT = 3.0
 LEAST_LEAP = 0.02
 """A smaller step, in rad or m, is never a leap."""
 
+STALL_SPEED = 15.0
+"""A logger that stalls makes leaps too. One slower than this, in rad/s, counts only if it comes straight back."""
+
 
 def runs(mask: np.ndarray) -> np.ndarray:
     """Return the start and the stop of each run of true values, shape (n_runs, 2)."""
@@ -68,6 +71,8 @@ def leaps(
     for start, stop in runs(fast):
         abrupt = sizes[start] > ABRUPT * beside[start] and sizes[stop - 1] > ABRUPT * beside[stop + 1]
         onward = np.sum(moves[start + 1 : stop] * moves[start : stop - 1], axis=1) > 0
+        returns = _distance(positions[changes[stop - 1] + 1], positions[changes[start]]) < sizes[start] / 2
+        abrupt &= returns or sizes[start] > STALL_SPEED * durations[start]
         if abrupt and not (len(onward) > 4 and onward.mean() > 0.8 and durations[start:stop].sum() > 0.1):
             found.append((changes[start], changes[stop - 1] + 1))
     if not found:
@@ -82,7 +87,9 @@ def leaps(
             size = _distance(positions[good + inward], positions[good])
             ends = np.array([end for _, end in islice(waiting, 100)])
             away, off = (_distance(positions[rows], positions[good]) for rows in (ends - inward, ends))
-            back = (off < away) & (off < size / 2 + speed * np.abs(time[ends] - time[good]))
+            elapsed = np.abs(time[ends] - time[good])
+            stale = _distance(positions[ends - inward], positions[landing]) < LEAST_LEAP
+            back = (off < away) & (off < size / 2 + speed * elapsed) & ((elapsed < 1.5) | stale)
             for _ in range(1 + int(np.argmax(back))):
                 landing = waiting.popleft()[1]
             dropped[min(good, landing) + 1 : max(good, landing)] = True

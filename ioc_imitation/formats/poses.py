@@ -6,10 +6,8 @@ from collections.abc import Collection, Sequence
 
 import numpy as np
 
-from ..errors import InputError
 from .columns import kind_of, words_of
 from .labels import split_unit
-from .samples import listing
 
 HAND = "hand"
 AXES = ("x", "y", "z", "qx", "qy", "qz", "qw")
@@ -55,11 +53,6 @@ def pose_columns(labels: Sequence[str], taken: Collection[int]) -> dict[str, dic
         words = words_of(stem)
         if set(AXES[:3]) <= set(axes) and kind_of(words) in (None, "position") and not words & _NO_POSE:
             whole = AXES if len(axes) == len(AXES) else AXES[:3]
-            if len(axes) > len(whole):
-                lacking = listing(axis for axis in AXES if axis not in axes)
-                raise InputError(
-                    f"The orientation of {names[stem] or HAND} lacks {lacking}. Add it, or remove the rest."
-                )
             name = HAND if not stem or words & _OF_THE_HAND else names[stem]
             poses.setdefault(name, {axis: axes[axis] for axis in whole})
     return poses

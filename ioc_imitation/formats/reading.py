@@ -15,7 +15,7 @@ from ..systems import Robot, System
 from .angles import to_radians
 from .arrays import array_table, load_arrays
 from .columns import driven, free_fingers
-from .echo import echo_log, is_echo
+from .echo import echo_log, echo_start
 from .gripper import choose_gripper
 from .matlab import is_hdf5
 from .named_rows import find_layout, row_log
@@ -145,8 +145,8 @@ def _log(source: Any, system: System, options: ReadOptions) -> Log:
         from .workbooks import sheet_table
 
         table = sheet_table(path, system, options)
-    elif is_echo(text := read_text(path)):
-        return echo_log(text, system, options)
+    elif start := echo_start(text := read_text(path)):
+        return echo_log(text, start, system, options)
     else:
         table = TextTable(text)
     layout = find_layout(table, options.patterns)

@@ -111,6 +111,11 @@ def _poses(log: Log) -> list[_Stream]:
         seen = np.isfinite(log.time) & (np.abs(poses) < _ABSURD).all(axis=1) & poses[:, -4:].any(axis=1)
         if len(rows := np.flatnonzero(seen)) and poses.shape[1] in (3, 7):
             streams.append(_Stream([name], rows, log.time[rows], continuous(poses[rows])))
+            if name != HAND and not log.sparse and not seen.all():
+                log.notes.append(
+                    f"{listing([name])} is not seen, and is interpolated, at "
+                    f"{_places(log, ~seen, np.arange(len(seen)))}."
+                )
         else:
             log.notes.append(f"{listing([name])} is never seen, and was left out.")
     return streams
@@ -127,7 +132,7 @@ def _places(log: Log, mask: np.ndarray, rows: np.ndarray) -> str:
 
 def _note_holes(log: Log, streams: list[_Stream]) -> None:
     """Say which rows lack a position, unless they are other topics'. A short table may have no such row."""
-    holes = np.zeros(len(log.time), bool)
+    holes = np.isnan(log.time)
     for stream in streams:
         lacking = np.ones(len(log.time), bool)
         lacking[stream.rows] = False
@@ -171,7 +176,7 @@ def _clean(log: Log, stream: _Stream, system: System) -> list[tuple[int, str, fl
     if not isinstance(system, Robot):
         return []
     # A URDF's speed limits are often placeholders, so they count only within what arms can do.
-    limits = dict(zip(system.joints, np.clip(2 * system.upper[len(system.joints) :], 15, 40), strict=False))
+    limits = dict(zip(system.joints, np.clip(2 * system.upper[len(system.joints) :], 5, 40), strict=False))
     columns = [index for index, name in enumerate(stream.names) if name in limits] or [0, 1, 2]
     fastest = np.array([limits.get(name, 15.0) for name in stream.names])
     dropped, lasting = leaps(stream.time, stream.values[:, columns], fastest)

@@ -78,7 +78,7 @@ def table_log(table: Table, system: System, options: ReadOptions) -> Log:
     if table.headerless and patterns:
         time = time or (None if options.rate else "1")
     elif table.headerless:
-        labels, time = _default_labels(len(labels), system, options)
+        labels = _default_labels(len(labels), system, options)
         notes.append(f"Columns without names are taken as {listing(labels)}.")
     for recorder in _RECORDERS:
         if {recorder.clock, recorder.mark} <= set(map(fold, labels)):
@@ -92,6 +92,12 @@ def table_log(table: Table, system: System, options: ReadOptions) -> Log:
     wanted = _wanted(labels, choice, system, options)
     taken = [column for _, _, column in wanted]
     clocks = choose_clock(labels, time, set(taken))
+    if not choice and (
+        unread := [label for column, label in enumerate(labels) if column not in taken + clocks]
+    ):
+        notes.append(
+            f"It has no joints of the robot, so the hand's poses are read, and not {listing(unread)}."
+        )
     if not clocks and not (options.rate or table.rate):
         raise no_clock(labels)
     episodes = [column for column, label in enumerate(labels) if fold(label) in _EPISODE_LABELS][:1]
@@ -136,35 +142,28 @@ def table_log(table: Table, system: System, options: ReadOptions) -> Log:
     return log
 
 
-def _default_labels(width: int, system: System, options: ReadOptions) -> tuple[list[str], str | None]:
-    """Return labels for columns that have none, and the clock's: time, positions, velocities, efforts."""
+def _default_labels(width: int, system: System, options: ReadOptions) -> list[str]:
+    """Return labels for columns that have none: time, positions, velocities, efforts."""
     if isinstance(options.time, str):
         raise InputError(
             "Its columns have no names. With --time, give theirs by number, as in --position 2,3."
         )
-    own, has_clock = own_labels(system), options.rate is None
-    clock, layouts = ["time"] * has_clock, []
+    own, layouts = own_labels(system), []
     for joints in system.position_names, arm_joints(system):
-        labels = clock + [own["position"][joint] for joint in joints]
+        labels = [own["position"][joint] for joint in joints]
         layouts.append(labels)
         if isinstance(system, Robot):
             labels = labels + [own["velocity"][joint] for joint in joints]
             layouts += [labels, labels + [own["effort"][joint] for joint in joints]]
-        layouts.append(
-            labels
-            + [
-                own["effort"][name]
-                for name in driven(system)
-                if name in joints or name not in system.position_names
-            ]
-        )
-    for labels in layouts:
+        pushed = [name for name in driven(system) if name in joints or name not in system.position_names]
+        layouts.append(labels + [own["effort"][name] for name in pushed])
+    for labels in layouts * bool(options.rate) + [["time", *each] for each in layouts]:
         if len(labels) == width:
-            return labels, "time" if has_clock else None
+            return labels
     raise InputError(
-        f"Its {width} columns have no names, and that number does not fit {listing(layouts[0])}, with or "
-        "without velocities and efforts. Name the columns, or give them by number, as in --position 2,3"
-        + (". Without a clock, give --rate." if has_clock else ". If the first is a clock, leave out --rate.")
+        f"Its {width} columns have no names, and that number does not fit time, {listing(layouts[0])}, with or "
+        "without velocities and efforts. Name the columns, or give them by number, as in --position 2,3. "
+        "Without a clock, give --rate."
     )
 
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from ..errors import InputError
 from .clocks import is_date_time
-from .labels import MISSING, is_clock, is_unit
+from .labels import MISSING, is_clock, is_unit, split_unit
 from .samples import MAX_COLUMNS, limit_samples
 from .tables import Table
 
@@ -43,14 +43,16 @@ def is_number(cell: str) -> bool:
 
 
 def read_text(path: Path) -> str:
-    from charset_normalizer import from_path
+    from bs4.dammit import UnicodeDammit
 
     with open(path, "rb") as file:
         limit_samples(sum(part.count(b"\n") for part in iter(lambda: file.read(1 << 20), b"")) - 1)
-    return str(from_path(path, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1).best() or "\0")
+    return (
+        UnicodeDammit(path.read_bytes(), user_encodings=["utf-8", "cp1252", "latin-1"]).unicode_markup or ""
+    )
 
 
-def text_lines(text: str, separator: str) -> Iterator[str]:
+def _lines(text: str, separator: str) -> Iterator[str]:
     for found in _LINE.finditer(text):
         if "\0" in (line := found[0]) or len(line) > MAX_LINE:
             raise InputError(
@@ -60,6 +62,23 @@ def text_lines(text: str, separator: str) -> Iterator[str]:
         yield line.replace("\t", " ").strip() if separator == " " else line
 
 
+def split_rows(
+    text: str, separator: str, skip: int = 0, most: int | None = None
+) -> Iterator[tuple[int, list[str]]]:
+    """Yield the line number and the cells of each row that is not blank."""
+    lines = islice(_lines(text, separator), skip, most)
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=most is None)
+    try:
+        for cells in reader:
+            if cells and (cells[0].strip() or "".join(cells).strip()):
+                yield skip + reader.line_num, cells
+    except csv.Error as error:
+        if most is None:
+            raise InputError(
+                f"Line {skip + reader.line_num} is broken ({error}). Check the quotes up to there."
+            ) from error
+
+
 def _labels(words: list[list[str]]) -> list[str]:
     """Return the labels in the last one or two rows of words, of which the second may hold their units."""
     names, labels = words[0], words[-1]
@@ -67,7 +86,10 @@ def _labels(words: list[list[str]]) -> list[str]:
     clock_above = any(map(is_clock, names)) and not any(map(is_clock, labels)) and len(names) == len(labels)
     if len(words) == 2 and (mostly_units or clock_above):
         units = [unit.strip("[]()-") for unit in labels] + [""] * len(names)
-        labels = [f"{name} [{unit}]" if unit else name for name, unit in zip(names, units, strict=False)]
+        labels = [
+            f"{name} [{unit}]" if unit and not split_unit(name)[1] else name
+            for name, unit in zip(names, units, strict=False)
+        ]
     while not labels[-1]:
         labels = labels[:-1]
     return labels
@@ -85,52 +107,37 @@ class TextTable(Table):
         self.lines = np.zeros(0, int)
         # Spaces also pad the other separators, so they count only when nothing else does.
         headers = [each for mark in ",;\t|" for each in self._headers(mark)] or list(self._headers(" "))
-        bare = [each for mark in ",;\t| " for each in self._first_numbers(mark)]
-        if not headers and not bare:
-            raise InputError("It has no rows of numbers. Give a table with a header such as time,q1,q2.")
-        self.labels, self._separator, self._start = max(headers or bare, key=lambda header: len(header[0]))
-        self.labels = [_COORDINATE.sub(r"\1", label) for label in self.labels]
         self.headerless = not headers
+        if not (headers := headers or [each for mark in ",;\t| " for each in self._first_numbers(mark)]):
+            raise InputError("It has no rows of numbers. Give a table with a header such as time,q1,q2.")
+        self.labels, self._separator, self._start = max(headers, key=lambda header: len(header[0]))
+        self.labels = [_COORDINATE.sub(r"\1", label) for label in self.labels]
         if len(self.labels) > MAX_COLUMNS:
             raise InputError(
                 f"It has more than the limit of {MAX_COLUMNS:,} columns. Export the joints alone."
             )
-        if any(_IN_DEGREES.match(line) for line in islice(text_lines(text, ","), self._start)):
+        if any(_IN_DEGREES.match(line) for line in islice(_lines(text, ","), self._start)):
             self.angle_unit = "deg"
 
-    def _split(
-        self, separator: str, skip: int = 0, most: int | None = None
-    ) -> Iterator[tuple[int, list[str]]]:
-        """Yield the line number and the cells of each row that is not blank."""
-        lines = islice(text_lines(self._text, separator), skip, most)
-        reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=most is None)
-        try:
-            for cells in reader:
-                if cells and (cells[0].strip() or "".join(cells).strip()):
-                    yield skip + reader.line_num, cells
-        except csv.Error as error:
-            if most is None:
-                raise InputError(
-                    f"Line {skip + reader.line_num} is broken ({error}). Check the quotes up to there."
-                ) from error
-
     def _first_numbers(self, separator: str) -> Iterator[tuple[list[str], str, int]]:
-        """Yield what `_headers` would, for a file that starts with its numbers."""
-        rows = (row for row in self._split(separator, most=_PREAMBLE_LINES) if not _COMMENT.match(row[1][0]))
-        line, cells = next(rows, (0, []))
-        cells = cells[: -1 if cells and not cells[-1].strip() else None]
-        counted = [cell for cell in cells if cell] == [str(count) for count in range(sum(map(bool, cells)))]
-        if cells and (
-            counted or (all(map(is_number, cells[1:])) and (is_number(cells[0]) or is_date_time(cells[0])))
-        ):
+        """Yield what `_headers` would, for a file with nothing or only a title above its numbers."""
+        rows = [
+            (line, cells[: -1 if not cells[-1].strip() else None])
+            for line, cells in split_rows(self._text, separator, most=_PREAMBLE_LINES)
+            if any(map(is_number, cells)) and not _COMMENT.match(cells[0])
+        ]
+        plain = (cells for _, cells in rows if all(is_number(cell) or is_date_time(cell) for cell in cells))
+        if width := max(map(len, plain), default=0):
+            line, cells = next(row for row in rows if len(row[1]) >= width)
             # Columns without names get the header 0, 1, ... from pandas.
-            yield [str(count + 1) for count in range(len(cells))], separator, line - (not counted)
+            counted = cells == [str(count) for count in range(width)]
+            yield [str(count + 1) for count in range(width)], separator, line - (not counted)
 
     def _headers(self, separator: str) -> Iterator[tuple[list[str], str, int]]:
         """Yield each row of words that stands over numbers, and the line that those start after."""
         words: list[list[str]] = []
         start = 0
-        for line, cells in self._split(separator, most=_PREAMBLE_LINES):
+        for line, cells in split_rows(self._text, separator, most=_PREAMBLE_LINES):
             cells = [cell.strip() for cell in cells]
             if not any(is_number(cell) or is_date_time(cell) for cell in cells):
                 if separator == " " and cells[0] in "#%":
@@ -147,7 +154,11 @@ class TextTable(Table):
 
     def rows(self) -> Iterator[tuple[int, list[str]]]:
         """Yield the line number and the cells of each row under the header, without comments."""
-        return (row for row in self._split(self._separator, self._start) if not _COMMENT.match(row[1][0]))
+        return (
+            row
+            for row in split_rows(self._text, self._separator, self._start)
+            if not _COMMENT.match(row[1][0])
+        )
 
     def place(self, row: int) -> str:
         return f"line {self.lines[row]}"
@@ -206,7 +217,7 @@ class TextTable(Table):
         types = dict.fromkeys(map(str, columns), pyarrow.float64()) | dict.fromkeys(
             map(str, clocks), pyarrow.string()
         )
-        start, parts = sum(map(len, islice(text_lines(self._text, ","), self._start))), []
+        start, parts = sum(map(len, islice(_lines(self._text, ","), self._start))), []
         if any(self._text.find(mark, start) >= 0 for mark in '"#\0') or set(clocks) & set(columns):
             return None
         try:

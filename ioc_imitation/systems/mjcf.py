@@ -40,7 +40,7 @@ def to_urdf(document: Element, path: Path) -> tuple[Element, list[str]]:
 
 
 def _include(document: Element, folder: Path) -> None:
-    seen = set()
+    seen: set[str] = set()
     while (parent := document.find(".//include/..")) is not None:
         index = [each.tag for each in parent].index("include")
         if (name := parent[index].get("file", "")) in seen or len(seen) == _MOST_INCLUDES:
