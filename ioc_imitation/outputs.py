@@ -110,12 +110,12 @@ def _is_solved_table(path: Path) -> bool:
 
 
 def _is_trajectory_bag(path: Path) -> bool:
-    from rosbags.rosbag2 import Reader, ReaderError
+    from rosbags.rosbag2 import Reader
 
     try:
         with Reader(path) as bag:
             return bag.message_count == 1 and list(bag.topics) == ["/joint_trajectory"]
-    except ReaderError:
+    except Exception:  # a damaged bag can fail in any way
         return False
 
 

@@ -83,6 +83,13 @@ def test_batch_fails_the_task_whose_output_is_of_another_kind(here, capsys):
     assert Path("reach.json").read_text() == "{}"
 
 
+def test_a_damaged_bag_is_kept(here):
+    assert main(["imitate", "cost.json", "--start=0,0.3", "--goal=0.5,-0.4", "-o", "plan.mcap"]) == 0
+    Path("plan.mcap").write_bytes(Path("plan.mcap").read_bytes().replace(b"/joint_", b"/joint\xff"))
+    with pytest.raises(InputError, match="is not a motion"):
+        check_output("plan.mcap", MOTION)
+
+
 def test_commands_replace_their_own_outputs(here):
     for _ in range(2):
         for name in "mimic.csv", "plan.yaml", "plan.mcap":
