@@ -86,6 +86,18 @@ def test_lerobots_names_in_other_spellings(tmp_path, names, options):
     assert_allclose(np.c_[read.positions, read.gripper], np.c_[motion(7), opening(7)], atol=1e-5)
 
 
+def test_names_that_do_not_match_are_not_guessed(tmp_path):
+    folder = lerobot(tmp_path, "rad", names=["pan.pos", "elbow_flex.pos", "gripper.pos"])
+    with pytest.raises(InputError, match=r"--position observation\.state"):
+        read_demonstrations(folder, chain(["Rotation", "Pitch"]))
+
+
+def test_the_gripper_may_be_named_by_its_column(tmp_path):
+    read = read_demonstration(lerobot(tmp_path, "deg"), SERVO_ARM, gripper="gripper.pos", episodes=0)
+    assert read.names == ("joint1", "joint2")
+    assert_allclose(read.gripper, opening(0))
+
+
 @pytest.mark.parametrize("version", [2, 3])
 def test_episodes_are_chosen_by_their_numbers(tmp_path, version):
     folder = lerobot(tmp_path, "deg", version, numbers=range(8))

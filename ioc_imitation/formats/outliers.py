@@ -12,7 +12,7 @@ LEAST_LEAP = 0.02
 """A smaller step, in rad or m, is never a leap."""
 
 STALL_SPEED = 15.0
-"""A logger that stalls makes leaps too. One slower than this, in rad/s, counts only if it comes straight back."""
+"""A logger that stalls makes leaps too. Below this speed, in rad/s, one counts only if it comes back."""
 
 
 def runs(mask: np.ndarray) -> np.ndarray:

@@ -14,7 +14,16 @@ from ..files import read_bytes
 from ..systems import System
 from .arrays import STATE, ArrayTable
 from .options import ReadOptions
-from .samples import LEROBOT_INFO, MAX_COLUMNS, Log, choose_episodes, limit_bytes, limit_samples, parsing
+from .samples import (
+    LEROBOT_INFO,
+    MAX_COLUMNS,
+    Log,
+    choose_episodes,
+    limit_bytes,
+    limit_samples,
+    listing,
+    parsing,
+)
 from .tables import EPISODE, table_log
 
 
@@ -35,7 +44,17 @@ def parquet_log(path: Path, system: System, options: ReadOptions) -> Log:
         arrays = dict(_arrays(_rows(paths, options)))
     table = ArrayTable(arrays, system, options, names)
     table.rate = rate
-    log = table_log(table, system, options)
+    try:
+        log = table_log(table, system, options)
+    except InputError as error:
+        if options.position or "--position" not in str(error) or not names.get(STATE):
+            raise
+        raise InputError(
+            f"Its names {listing(names[STATE])} do not match the joints {listing(system.position_names)}. "
+            f"If they "
+            f"are those joints in order, give --position {STATE}; else a pattern such as "
+            f"'left_{{joint}}.pos'."
+        ) from error
     log.lerobot = STATE in arrays or root is not None
     return log
 

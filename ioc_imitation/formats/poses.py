@@ -32,8 +32,8 @@ _NO_POSE = {
     "rotation",
     "f",
     "m",
-    "t",
 }
+_NO_POSE |= {"t", "action", "actions", "cmd", "command", "next"}
 
 
 def pose_columns(labels: Sequence[str], taken: Collection[int]) -> dict[str, dict[str, int]]:

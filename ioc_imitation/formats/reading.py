@@ -95,7 +95,7 @@ def read_recordings(sources: Sequence[Any], system: System, **keywords: Any) -> 
                 next(iter(parts.values())).notes = log.notes
         for number, part in parts.items():
             title = name if number is None else f"{name.rstrip(os.sep)} (episode {number})"
-            with _naming(title):
+            with _naming(title, " Or leave it out with --episodes." * (len(parts) > 1)):
                 demonstration, accelerations = _demonstration(part, system, options, title, known)
             recordings.append(
                 Recording(
@@ -107,11 +107,11 @@ def read_recordings(sources: Sequence[Any], system: System, **keywords: Any) -> 
 
 
 @contextmanager
-def _naming(name: str) -> Iterator[None]:
+def _naming(name: str, remedy: str = "") -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        raise InputError(f"{name}: {error}") from error
+        raise InputError(f"{name}: {error}{remedy}") from error
     except OSError as error:
         raise InputError(f"Cannot read {name}: {error.strerror or error}. Check the path.") from error
 

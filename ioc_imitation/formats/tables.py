@@ -161,7 +161,8 @@ def _default_labels(width: int, system: System, options: ReadOptions) -> list[st
         if len(labels) == width:
             return labels
     raise InputError(
-        f"Its {width} columns have no names, and that number does not fit time, {listing(layouts[0])}, with or "
+        f"Its {width} columns have no names, and that number does not fit time, {listing(layouts[0])}, with "
+        f"or "
         "without velocities and efforts. Name the columns, or give them by number, as in --position 2,3. "
         "Without a clock, give --rate."
     )
@@ -188,7 +189,7 @@ def _wanted(
         if name != HAND or not choice:
             wanted += [("pose", f"{name}.{axis}", column) for axis, column in axes.items()]
     if options.gripper not in choice.get("position", ()):
-        free = [label for column, label in enumerate(labels) if column not in taken]
+        free = [label for column, label in enumerate(labels) if options.gripper or column not in taken]
         wanted += [("gripper", label, labels.index(label)) for label in gripper_labels(free, system, options)]
     return wanted
 
