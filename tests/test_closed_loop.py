@@ -152,7 +152,11 @@ def test_what_is_refused(reach):
     with pytest.raises(TypeError, match="gravity"):
         Controller(reach)
     wrong = {"gravity": "none", "friction": True, "torque_rate": 0.01, "replan": 0, "rate": 0, "latency": -1}
-    for options in (*({name: value} for name, value in wrong.items()), {"torque_rate": [1, 2, 3]}):
+    for options in (
+        *({name: value} for name, value in wrong.items()),
+        {"torque_rate": [1, 2, 3]},
+        {"rotor_inertia": -1},
+    ):
         with pytest.raises(InputError, match=next(iter(options))):
             Controller(reach, **{"gravity": "included"} | options)
     controller = Controller(reach, gravity="included")

@@ -7,7 +7,7 @@ import casadi as ca
 import numpy as np
 import pytest
 from frozen_clock import replanning_clock  # noqa: F401
-from robot_builders import LIMIT, chain
+from robot_builders import INERTIAL, LIMIT, chain, limb, urdf
 
 from benchmarks.experts import panda
 from benchmarks.feedback import GEARED, Case, Loop, late_run, simulate, tracking_error
@@ -83,6 +83,31 @@ def test_a_stiff_costs_own_gains_are_softened_for_a_slow_loop(drive, options):
     positions = simulate(replace(case, mass_error=0), controller, beside, 0, Loop.late(10))[0]
     assert tracking_error(plan, positions) < 0.07
     assert positions[-1] == pytest.approx(plan.states[-1, :2], abs=0.005)
+
+
+def test_a_wrist_that_is_nearly_all_rotor_stays_stable_and_follows_once_that_is_said():
+    light = INERTIAL.replace('"0.2 0 0"', '"0 0 0"').replace('"0.02"', '"1e-4"').replace('"0.01"', '"1e-4"')
+    robot = Robot(
+        urdf(limb("shoulder", "base"), limb("wrist", "shoulder", inertial=light)), drive="acceleration"
+    )
+    case, untold = closed(reach(robot, [1, 0.2], [1.6, -0.4]))
+    case = replace(case, push=False, hold=4, rotor_inertia=0.1)
+    errors = np.abs(simulate(case, untold, untold.mimic, 0, Loop.late(2))[0][1000:, 1] + 0.4)
+    assert errors[2000:].max() < errors[:2000].max() < 0.7
+    told = Controller(case.cost, gravity="included", mimic=untold.mimic, rotor_inertia=[0, 0.07])
+    assert late_run(case, told, Loop.late(1, 2), **GEARED)[0] < 0.01
+
+
+def test_a_plan_in_accelerations_gives_torques(two_links):
+    case, controller = two_links
+    plan = controller.mimic
+    chained = plan.solution.expansion.motion(0)
+    plan = replace(
+        plan, system=plan.problem.system, time=chained.time, states=chained.states, controls=chained.controls
+    )
+    controller.reset()
+    torque = Controller(case.cost, gravity="included", mimic=plan)(plan.states[0], 0)
+    assert torque == pytest.approx(controller(plan.states[0], 0))
 
 
 def watched(case, controller, loop, wiring=1.0):

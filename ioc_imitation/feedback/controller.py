@@ -1,6 +1,6 @@
 """The controller that a robot's loop calls."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 import numpy as np
@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from ..costs import Cost
 from ..errors import InputError, SolveError
+from ..planning.drives import torque_driven
 from ..planning.imitation import Mimic, imitate
 from ..systems import Robot
 from .cycle import Cycle
@@ -52,6 +53,7 @@ class Controller:
     Args:
         gravity: "included" if the torques must hold the robot up, or "robot" if it adds that itself.
         friction: likewise, for the friction and damping in the URDF.
+        rotor_inertia: what each joint's motor adds through its gears, in kg m^2; a URDF cannot say.
         mimic: the plan; by default `imitate(cost, **task)`.
         rate: of the loop, in Hz. The times of the calls tell it too, and the slower one counts.
         latency: seconds from a measurement until its torque acts; by default one cycle.
@@ -73,6 +75,7 @@ class Controller:
         *,
         gravity: Literal["included", "robot"],
         friction: Literal["included", "robot"] = "included",
+        rotor_inertia: ArrayLike = 0.0,
         mimic: Mimic | None = None,
         rate: float | None = None,
         latency: float | None = None,
@@ -98,7 +101,7 @@ class Controller:
         _check_numbers(
             rate=rate, replan=replan, decay=decay, observer=observer, latency=latency, horizon=horizon
         )
-        self.mimic = mimic = mimic or imitate(cost, **task)
+        self.mimic = mimic = _by_torques(mimic or imitate(cost, **task))
         body, demands = mimic.system, mimic.demands
         self._robot = robot = body if isinstance(body, Robot) else None
         self._joints = body.position_count if robot else 0
@@ -106,7 +109,9 @@ class Controller:
         self._size = 2 * self._joints or body.state_size
         self._dynamics = None
         if robot and robot.drive == "effort":
-            self._dynamics = Dynamics(robot, friction=friction == "included")
+            self._dynamics = Dynamics(
+                robot, friction=friction == "included", rotors=_rotors(rotor_inertia, robot)
+            )
         elif "robot" in (gravity, friction):
             name = "gravity" if gravity == "robot" else "friction"
             raise InputError(f"{body.name} has no torques to take {name} from. Say {name}='included'.")
@@ -263,6 +268,24 @@ class Controller:
                 "more often, give `latency` if it is shorter, or send the trajectory to the robot's own "
                 "controller."
             )
+
+
+def _by_torques(mimic: Mimic) -> Mimic:
+    """Return a plan that is in accelerations or jerks as one in torques, if the robot has inertias."""
+    robot = torque_driven(mimic.system)
+    if robot is None:
+        return mimic
+    q, v, a = np.hsplit(np.hstack([mimic.states[:-1], mimic.controls])[:, : 3 * robot.position_count], 3)
+    return replace(
+        mimic, system=robot, states=mimic.states[:, : robot.state_size], controls=robot.efforts(q, v, a)
+    )
+
+
+def _rotors(given: ArrayLike, robot: Robot) -> np.ndarray:
+    values, count = np.asarray(given, float), robot.position_count
+    if values.shape not in ((), (count,)) or not ((values >= 0) & (values < np.inf)).all():
+        raise InputError(f"Give `rotor_inertia` as one number of 0 or more, in kg m^2, or {count} of them.")
+    return values * np.ones(count)
 
 
 def _check_numbers(*, observer: float, latency: float | None, horizon: int, **rates: float | None) -> None:

@@ -15,25 +15,25 @@ class Dynamics:
 
     Args:
         friction: whether the torques must overcome it; not so if the robot does that itself.
+        rotors: inertia to add to each joint.
 
     Attributes:
         torques: tau(q, v, a, sliding), with the friction of the velocities `sliding`. Cancelling that of a
             measured velocity, which is late, would be negative damping.
-        surplus: what the URDF's own tau has beyond that, as a function of v.
+        planned: the URDF's own tau(q, v, a), with which plans are made.
         gravity, mass: g(q) and M(q).
     """
 
-    def __init__(self, robot: Robot, *, friction: bool) -> None:
+    def __init__(self, robot: Robot, *, friction: bool, rotors: np.ndarray) -> None:
         tau = robot.inverse_dynamics
         q, v, a = tau.sx_in()
         sliding = ca.SX.sym("sliding", v.numel())
         odd = ca.Function("friction", [v], [(tau(0, v, 0) - tau(0, -v, 0)) / 2])
-        self.torques = _Compiled.of(
-            [q, v, a, sliding], tau(q, v, a) - odd(v) + float(friction) * odd(sliding)
-        )
-        self.surplus = _Compiled.of([v], float(not friction) * odd(v))
+        frictionless = tau(q, v, a) - odd(v) + ca.SX(rotors) * a
+        self.torques = _Compiled.of([q, v, a, sliding], frictionless + float(friction) * odd(sliding))
+        self.planned = _Compiled.of([q, v, a], tau(q, v, a))
         self.gravity = _Compiled.of([q], tau(q, 0, 0))
-        self._mass = _Compiled.of([q], robot.mass_and_bias(q, 0)[0])
+        self._mass = _Compiled.of([q], robot.mass_and_bias(q, 0)[0] + np.diag(rotors))
 
     def mass(self, q: np.ndarray) -> np.ndarray:
         return self._mass(q).reshape(len(q), -1)

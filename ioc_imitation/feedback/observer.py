@@ -53,13 +53,13 @@ class Observer:
         )
 
     def __call__(
-        self, estimate: Estimate, before: Cycle, torque: np.ndarray, now: Cycle, bandwidth: np.ndarray
+        self, estimate: Estimate, before: Cycle, torque: np.ndarray, now: Cycle, rates: np.ndarray
     ) -> Estimate:
         """Update an estimate by one more state.
 
         Args:
             torque: the one that was sent at the call `before`.
-            bandwidth: a matrix, in rad/s.
+            rates: the matrices G and F of d' = G (disturbance - d) - F d.
         """
         passed, lag = now.clock - before.clock, now.timing.latency + now.timing.velocity_lag
         sent = (*estimate.sent, (before.clock, torque))
@@ -75,7 +75,8 @@ class Observer:
         q, v = ((before.state + now.state) / 2).reshape(2, -1)
         needed = self._dynamics.torques(q, v, (now.state - before.state)[len(q) :] / passed, v)
         # One late call must not overshoot: the bandwidth allows only for the usual ones.
-        change = min(passed, now.timing.longest_period) * (bandwidth @ (needed - acted - estimate.torques))
+        rate = rates[0] @ (needed - acted - estimate.torques) - rates[1] @ estimate.torques
+        change = min(passed, now.timing.longest_period) * rate
         departure = estimate.torques + change - estimate.usual
         if now.astray:  # cut short on one joint alone, it would throw the light links
             departure /= max(1.0, (np.abs(departure) / self._credible).max())

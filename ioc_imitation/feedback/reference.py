@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING
 import casadi as ca
 import numpy as np
 
-from ..control.between import cubics
 from ..control.overshoot import state_limits
 from ..control.problem import Problem
 from ..control.solve import solve
@@ -85,7 +84,7 @@ class Reference:
         still = np.pad(self.points[-1:, None, :size], ((0, 0), (0, 3), (0, 0)))
         rows = slice(self.steps + self.holds)
         self.plan = Trajectory(
-            self.step, 0, np.concatenate([cubics(at), still])[rows], self.points[rows, size:]
+            self.step, 0, np.concatenate([at.cubics[0], still])[rows], self.points[rows, size:]
         )
 
     def unscaled(self, gains: np.ndarray) -> np.ndarray:

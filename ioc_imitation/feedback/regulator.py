@@ -93,10 +93,8 @@ class Regulator:
         levels = plan.state(time).reshape(-1, count)
         paced = levels * now.pace ** np.arange(len(levels))[:, None]
         if system.drive == "effort" and self._dynamics:
-            change = -self._dynamics.surplus(levels[1])
-            if now.pace < 1:
-                (q, v), a, torques = levels, plan.rate(time)[count:], self._dynamics.torques
-                change += torques(q, paced[1], now.pace**2 * a, paced[1]) - torques(q, v, a, v)
+            a, dynamics = plan.rate(time)[count:], self._dynamics
+            change = dynamics.torques(*paced, now.pace**2 * a, paced[1]) - dynamics.planned(*levels, a)
             return control + change @ system.selection, control
         control = control + (now.pace ** len(levels) - 1) * plan.controls[plan.locate(time)[0]]
         point = np.append(paced.ravel() + error, control)

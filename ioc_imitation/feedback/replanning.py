@@ -8,7 +8,6 @@ import time
 
 import numpy as np
 
-from ..control.between import cubics
 from ..control.bounds import solve_bounded
 from .gains import Gains
 from .reference import Reference, Trajectory
@@ -90,7 +89,7 @@ class Replanner:
             return None
         change = found.step[0] * scales
         self._last = step, points + change, found.multipliers[0]
-        paths = cubics(at)
+        paths = at.cubics[0].copy()
         paths[:, 0] += change[:-1, :size]
         paths[:, 1] += np.diff(change[:, :size], axis=0) - defects[0] * scales[:size]
         trajectory = Trajectory(reference.step, step, paths, (points + change)[:-1, size:])

@@ -48,7 +48,7 @@ class Servo:
     """The law above.
 
     Args:
-        observer, decay: the most for G and for L.
+        observer, decay: the most for G, and L if the default will not do.
         torque_rate: the largest change of each torque in a second.
     """
 
@@ -122,15 +122,19 @@ class Servo:
         return torques - estimate.torques, estimate
 
     def _tuned(self, now: Cycle) -> tuple[np.ndarray, ...]:
-        """Return the inertia's eigenvectors, D and the greatest jerk in each, and the matrices G and L."""
+        """Return the inertia's eigenvectors, D and the greatest jerk in each, the observer's rates, and L."""
         inertias, modes = np.linalg.eigh(self._dynamics.mass(now.state[: self._count]))
         jerks = 1 / (inertias * (np.abs(modes) / self._torque_rate[:, None]).max(0) + 1e-12)
         bandwidths = np.minimum(np.sqrt(jerks / SPEED_ERROR), now.timing.bandwidth)
-        # An inertia that is n times the model's stays stable while L < c / n.
-        share = 1 / 3 if self._decay else (inertias / (inertias + ROTOR_INERTIA) * 0.75).clip(1 / 40, 1 / 5)
-        observing = np.minimum(bandwidths / 2, self._most_observer)
-        decay = np.minimum(share * bandwidths, self._decay or DECAY)
-        return modes, 0.7 * bandwidths, jerks, modes * observing @ modes.T, modes * decay @ modes.T
+        # An inertia that is n times the model's stays stable while L < c / n. Where that would be too slow a
+        # return, the estimate forgets at the excess, and the law is nearer to PD, which any inertia bears.
+        safe = 0.75 * bandwidths * inertias / (inertias + ROTOR_INERTIA)
+        decay = np.minimum(
+            bandwidths / 3, self._decay or safe.clip(bandwidths / 40, bandwidths / 5).clip(max=DECAY)
+        )
+        rates = [np.minimum(bandwidths / 2, self._most_observer), np.maximum(decay - safe, 0.0), decay]
+        matrices = modes * np.array(rates)[:, None] @ modes.T
+        return modes, 0.7 * bandwidths, jerks, matrices[:2], matrices[2]
 
     def _error(self, now: Cycle, wanted: Trajectory) -> np.ndarray:
         """Return the error from a motion that may have left the plan."""
