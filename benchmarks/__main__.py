@@ -14,7 +14,17 @@ from ioc_imitation.files import write_text
 from .measuring import ROOT, Row, data_folder, to_json
 from .tables import cell, with_section
 
-PARTS = ("targets", "scaling", "commands", "kinesthetic", "reading", "sum_of_squares", "feedback", "methods")
+PARTS = (
+    "targets",
+    "scaling",
+    "commands",
+    "kinesthetic",
+    "reading",
+    "sum_of_squares",
+    "safety",
+    "feedback",
+    "methods",
+)
 PAGES = dict.fromkeys(PARTS, ROOT / "docs/benchmarks.md") | {"methods": ROOT / "docs/methods.md"}
 
 

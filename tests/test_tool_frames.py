@@ -133,4 +133,4 @@ def test_a_recording_may_pass_a_soft_limit_that_its_mimic_keeps():
     time = np.linspace(0, 2, 60)
     cost = learn(robot, [Demonstration(time, np.sin(time[:, None] * np.pi / 2) ** 2)], jobs=1).cost
     assert cost.demonstrations[0].states[:, 0].max() == pytest.approx(0.9)
-    assert imitate(cost).states[:, 0].max() <= 0.9
+    assert 0.85 < imitate(cost).states[:, 0].max() <= 0.9

@@ -28,12 +28,12 @@ def solve(
         near: the solution of a similar problem, whose multipliers help.
         fallback: whether to go on to IPOPT, which is slow, and may leave the basin of the guess.
     """
-    start = guess if isinstance(guess, Expansion) else problem.expand(guess)
+    start, warm = guess if isinstance(guess, Expansion) else problem.expand(guess), near is not None
     # Constraints that the guess does not touch may not bind at all, and Newton's method is far quicker.
     untouched = (
         not each.local and (each.values(start) > 10 * FEASIBLE).all() for each in problem.constraints
     )
-    if (near is None and fallback) or all(untouched):
+    if (fallback and not warm) or all(untouched):
         found = newton(problem, start, near, tolerance=tolerance, iterations=iterations)
         if found.solved.all():
             if all(each.violation(found.expansion) < 1e-9 for each in problem.constraints):
@@ -41,6 +41,8 @@ def solve(
             start, near = found.expansion, found
     if problem.constraints:
         found = sqp(problem, start, near, iterations)
+        # From a neighbouring optimum, a verdict of infeasible stands; IPOPT is slow to repeat it.
+        fallback &= not (warm and Status.INFEASIBLE in found.statuses)
         fallback &= all(isinstance(each, PathConstraint) for each in problem.constraints)
     if found.solved.all() or not fallback:
         return found

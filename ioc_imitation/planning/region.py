@@ -67,11 +67,12 @@ class Region:
         edges = self._edges(at)
         beyond = self._sides(at.points[0]) - edges
         excursion = beyond.max(0)
-        unsupported = excursion > self._far
-        if unsupported.any() and self.cost.alternatives:
-            unsupported &= self._doubt(optimum, beyond > 0) > SUPPORT * excursion
-        room = np.where(unsupported, MARGIN * self._far, np.maximum(self._far, 1.1 * excursion))
-        limits = edges + room
+        far = unsupported = excursion > self._far
+        if far.any() and self.cost.alternatives:
+            unsupported = far & (self._doubt(optimum, beyond > 0) > SUPPORT * excursion)
+        # What is barred to one joint would go to the others, so they are held close too.
+        close = unsupported | (~far & unsupported[:, :-1].any())
+        limits = edges + np.where(close, MARGIN * self._far, np.maximum(self._far, 1.1 * excursion))
         if unsupported.any():
             return self._inside(optimum, limits, excursion * unsupported)
         if demands.obstacles and not demands.has_floor:  # a way round may not lead through the table
