@@ -151,7 +151,8 @@ def test_a_latency_that_is_stated_is_allowed_for(two_links):
         Controller(case.cost, gravity="included", mimic=untold.mimic, rate=20)
 
 
-def test_a_loop_too_slow_for_an_unstable_system_is_refused_and_a_faster_one_holds_it():
+@pytest.mark.parametrize("start", [0.1, 50])
+def test_a_loop_too_slow_for_an_unstable_system_is_refused_and_a_faster_one_holds_it(start):
     """x'' = 100 x + u falls at 10 / s."""
     system = System(lambda x, u, t: [x[1], 100 * x[0] + u], ["x", "v"], ["u"])
     cost = Cost.from_features(
@@ -159,7 +160,7 @@ def test_a_loop_too_slow_for_an_unstable_system_is_refused_and_a_faster_one_hold
     )
     with pytest.raises(SolveError, match="cannot hold"):
         Controller(cost, gravity="included", rate=10)
-    controller, (x, v), acting = Controller(cost, gravity="included"), (0.1, 0.0), 0.0
+    controller, (x, v), acting = Controller(cost, gravity="included"), (start, 0.0), 0.0
     for time in 0.01 * np.arange(300):
         control, rest = controller([x, v], time)[0], -acting / 100
         x, v = (

@@ -9,7 +9,8 @@ from numpy.typing import ArrayLike
 from ..costs import Cost
 from ..errors import InputError, SolveError
 from ..planning.drives import torque_driven
-from ..planning.imitation import Mimic, imitate
+from ..planning.imitation import imitate
+from ..planning.mimic import Mimic
 from ..systems import Robot
 from .cycle import Cycle
 from .dynamics import Dynamics
@@ -218,10 +219,8 @@ class Controller:
         if before:
             last, passed = before.command, t - before.cycle.clock
         else:  # a robot that holds itself up was sent no torque until now
-            last, passed = (
-                np.zeros(len(torque)),
-                (now.timing.period or FIRST_PERIOD) if self._adds_gravity else np.inf,
-            )
+            last = np.zeros(len(torque))
+            passed = (now.timing.period or FIRST_PERIOD) if self._adds_gravity else np.inf
         command = self._saturation(torque - added, last, passed, added, now.state)
         self._last = _Call(now, command, command + added, memory, swings)
         return command.copy()

@@ -1,7 +1,6 @@
 """A plan, the rest that follows it, and the quadratic model of its cost."""
 
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
 
 import casadi as ca
 import numpy as np
@@ -9,12 +8,10 @@ import numpy as np
 from ..control.overshoot import state_limits
 from ..control.problem import Problem
 from ..control.solve import solve
+from ..planning.mimic import Mimic
 from ..systems import Robot, System
 from ..systems.integrators import Grid
 from ..systems.taylor import Expansion
-
-if TYPE_CHECKING:
-    from ..planning.imitation import Mimic
 
 NEARLY_AT_REST = 0.5
 """In spreads of the states."""
@@ -60,7 +57,7 @@ class Reference:
         driven: whether it is a robot whose joints are all driven.
     """
 
-    def __init__(self, mimic: "Mimic") -> None:
+    def __init__(self, mimic: Mimic) -> None:
         problem, at = mimic.problem, mimic.solution.expansion
         self.system, self.scales, self.integrator = problem.system, problem.scales, problem.grid.integrator
         self.steps, self.step = problem.grid.steps, float(problem.grid.step[0, 0])

@@ -1,16 +1,12 @@
 """The limits on the torques and on their rate."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 from numpy.typing import ArrayLike
 
 from ..errors import InputError
+from ..planning.mimic import Mimic
 from ..systems import Robot
 from .dynamics import Dynamics
-
-if TYPE_CHECKING:
-    from ..planning.imitation import Mimic
 
 RISE_TIMES = 0.1, 0.025
 """By default a torque may go from zero to its limit in the first of these many seconds, or faster if the plan
@@ -32,7 +28,7 @@ class Saturation:
 
     def __init__(
         self,
-        mimic: "Mimic",
+        mimic: Mimic,
         planned: np.ndarray,
         rate: ArrayLike | None,
         dynamics: Dynamics | None,

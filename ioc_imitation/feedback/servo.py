@@ -8,10 +8,11 @@ inertia set the rates D, G and L, so the stiffness that a cost happens to have p
 
 import math
 from dataclasses import replace
-from typing import TYPE_CHECKING, cast
+from typing import cast
 
 import numpy as np
 
+from ..planning.mimic import Mimic
 from ..systems import Robot
 from .cycle import Cycle
 from .dynamics import Dynamics
@@ -20,9 +21,6 @@ from .observer import ROTOR_INERTIA, Estimate, Observer
 from .reference import Reference, Trajectory
 from .replanning import Replanner
 from .timing import Timing
-
-if TYPE_CHECKING:
-    from ..planning.imitation import Mimic
 
 LEAST_BANDWIDTH = 10.0
 """In rad/s. With less, a wrong mass topples an arm faster than feedback rights it."""
@@ -54,7 +52,7 @@ class Servo:
 
     def __init__(
         self,
-        mimic: "Mimic",
+        mimic: Mimic,
         reference: Reference,
         dynamics: Dynamics,
         replanner: Replanner | None,

@@ -34,11 +34,15 @@ LOST = np.pi / 2
 
 @dataclass(frozen=True, eq=False)
 class Swings:
-    """For each watched error: its filtered value, the peaks of its last swings, and when the last began."""
+    """For each watched error: its filtered value, the peaks of its last swings, and when the last began.
+
+    `margin` widens the thresholds of a system that has no units, by how far off its plan it started.
+    """
 
     error: np.ndarray
     peaks: np.ndarray
     began: np.ndarray
+    margin: float
 
 
 class Watchdog:
@@ -66,10 +70,11 @@ class Watchdog:
         """
         watched = now.error[self._watched]
         if before is None or (self._joints and not now.velocities.settled):
-            return Swings(watched, np.zeros((SWINGS, len(watched))), np.full(len(watched), now.clock))
+            margin = 1.0 if self._joints else 1 + float(np.abs(watched / self._swing).max())
+            return Swings(watched, np.zeros((SWINGS, len(watched))), np.full(len(watched), now.clock), margin)
         (last, swings), bandwidth = before, now.timing.bandwidth
         smooth = swings.error + min(2 * bandwidth * (now.clock - last.clock), 1.0) * (watched - swings.error)
-        runs = np.abs(now.state[self._watched]) > self._runaway
+        runs = np.abs(now.state[self._watched]) > swings.margin * self._runaway
         if runs.any() and (runs := runs & (np.abs(now.state) > np.abs(last.state))[self._watched]).any():
             _stop(
                 now,
@@ -80,10 +85,10 @@ class Watchdog:
                 _stop(
                     now, f"{self._position_names[joint]} has fallen {abs(now.error[joint]):.2g} from the plan"
                 )
-        least = self._swing + 4 * now.velocities.noise
+        least = swings.margin * self._swing + 4 * now.velocities.noise
         swinging = np.abs(smooth) > least / 4
         if not swinging.any():
-            return Swings(smooth, swings.peaks, swings.began)
+            return Swings(smooth, swings.peaks, swings.began, swings.margin)
         peaks, turned = swings.peaks.copy(), swinging & (smooth * swings.peaks[-1] <= 0)
         stale = now.clock - swings.began > max(LONGEST_SWING / bandwidth, 0.25)
         peaks[:-1, stale], peaks[-1, stale & turned] = 0.0, 0.0
@@ -95,7 +100,7 @@ class Watchdog:
             _stop(
                 now, f"{self._names[oscillates.argmax()]} oscillates by {sizes[-1, oscillates.argmax()]:.2g}"
             )
-        return Swings(smooth, peaks, np.where(turned, now.clock, swings.began))
+        return Swings(smooth, peaks, np.where(turned, now.clock, swings.began), swings.margin)
 
 
 def _stop(now: Cycle, symptom: str) -> None:
