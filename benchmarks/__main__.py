@@ -23,6 +23,7 @@ PARTS = (
     "sum_of_squares",
     "safety",
     "feedback",
+    "skills",
     "methods",
 )
 PAGES = dict.fromkeys(PARTS, ROOT / "docs/benchmarks.md") | {"methods": ROOT / "docs/methods.md"}

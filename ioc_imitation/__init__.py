@@ -45,6 +45,8 @@ _HOMES = {
     "learn_many": "learning.batch",
     "learn_folder": "folders",
     "demo": "experiments.demo",
+    "demo_pick": "experiments.pick_demo",
+    "Skill": "skills.skill",
     "reproduce": "experiments.reproduction",
     "explain": "report",
     "joint_trajectory": "formats.joint_trajectory",

@@ -85,6 +85,11 @@ class Demonstration:
     def duration(self) -> float:
         return float(self.time[-1] - self.time[0])
 
+    @property
+    def shows_a_skill(self) -> bool:
+        """Whether it has a gripper that moves, objects, or the hand's poses."""
+        return self.gripper is not None or bool(self.objects) or self.hand is not None
+
     def _checked(self, name: str, given: np.ndarray) -> np.ndarray:
         values = np.array(given, dtype=float)
         if values.ndim != (1 if name in ("time", "gripper") else 2) or len(values) != len(self.time):

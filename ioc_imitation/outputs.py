@@ -77,6 +77,12 @@ def _is_solved_table(path: Path) -> bool:
     """
     try:
         labels, *rows = csv.reader(path.read_text("utf-8").splitlines())
+        while (
+            labels[-2].endswith((".acceleration", ".effort"))
+            and "." not in labels[-1]
+            and rows[-1][1:] == rows[-2][1:]
+        ):
+            rows.pop()  # a skill may end at rest, once its gripper has acted
         columns = dict(zip(labels, zip(*(map(float, row) for row in rows), strict=True), strict=True))
         time = columns.pop("time")
         step = time[-1] - time[-2]
@@ -114,7 +120,8 @@ def _is_trajectory_bag(path: Path) -> bool:
 
     try:
         with Reader(path) as bag:
-            return bag.message_count == 1 and list(bag.topics) == ["/joint_trajectory"]
+            arm = [topic for topic in bag.topics if topic != "/gripper_trajectory"]
+            return bag.message_count == len(bag.topics) and arm == ["/joint_trajectory"]
     except Exception:  # a damaged bag can fail in any way
         return False
 

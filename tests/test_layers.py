@@ -18,6 +18,7 @@ LAYERS = [
     "feedback",
     "demonstrations estimators",
     "learning maps",
+    "skills",
     "formats viewer baselines",
     "inspection report comparison folders",
     "experiments",

@@ -13,7 +13,7 @@ from ioc_imitation.cli import main
 ROOT = Path(__file__).parents[1]
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/learning.md"])
+@pytest.mark.parametrize("page", ["README.md", "docs/learning.md", "docs/skills.md"])
 def test_the_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     arm, goal = chain(2), [0.5, -0.4]

@@ -81,7 +81,7 @@ class DMP(Primitive):
     """
 
     @staticmethod
-    def _model(count: int, size: int, gain: float, smooth_scaling: bool) -> Any:
+    def model(count: int, size: int, gain: float, smooth_scaling: bool) -> Any:
         return optional("movement_primitives.dmp").DMP(
             count, 1.0, PHASES[1], size, smooth_scaling=smooth_scaling, alpha_y=gain, beta_y=gain / 4
         )
@@ -89,14 +89,14 @@ class DMP(Primitive):
     def _candidates(self, paths: np.ndarray) -> Iterator[tuple[dict[str, Any], np.ndarray]]:
         for size, gain, smooth in itertools.product((10, 30), (25.0, 6.0, 9.0, 14.0, 50.0), (False, True)):
             settings: dict[str, Any] = {"size": size, "gain": gain, "smooth_scaling": smooth}
-            model, weights = self._model(paths.shape[-1], **settings), []
+            model, weights = self.model(paths.shape[-1], **settings), []
             for path in paths:
                 model.imitate(PHASES, path)
                 weights.append(model.get_weights().copy())
             yield settings, np.array(weights)
 
     def _path(self, settings: dict[str, Any], weights: np.ndarray, ends: np.ndarray) -> np.ndarray:
-        model = self._model(ends.shape[1], **settings)
+        model = self.model(ends.shape[1], **settings)
         model.set_weights(weights.mean(0))
         model.configure(start_y=ends[0].copy(), goal_y=ends[1].copy())
         time, positions = model.open_loop()

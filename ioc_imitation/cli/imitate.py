@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 from ..errors import InputError
 from ..outputs import MOTION, PAGE, check_not_learned_from, check_output
 from .options import add_robot_options, load_system
+from .skills import add_place_options, place_options
 from .terminal import add_json_option, numbers, report
 
 if TYPE_CHECKING:
@@ -70,7 +71,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         help="angles of continuous joints count whole turns from the start",
     )
     add("--extrapolate", action="store_true", help="allow a motion far outside what the evidence supports")
-    add("--robot", metavar="ROBOT", help="another body with the same joints")
+    add("--robot", metavar="ROBOT", help="another body with the same joints; for a skill, any arm")
     add("--steps", type=int, metavar="N", help="time steps (default: the cost's, or more if needed)")
 
     add = parser.add_argument_group("constraints", "Points are in the URDF's root frame, in m.").add_argument
@@ -96,6 +97,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--clearance", type=float, metavar="M", help="from the floor and obstacles (default: 0.01)")
     repeatable("--allow-contact", _links, "LINK,LINK", "two links that may touch")
     add("--no-self-collision", action="store_true", help="do not check the links against each other")
+    add_place_options(parser)
     add_robot_options(parser)
 
 
@@ -128,6 +130,7 @@ def run(arguments: argparse.Namespace) -> None:
         unwrapped=arguments.unwrapped,
         self_collision=not arguments.no_self_collision,
         allow_contact=arguments.allow_contact or (),
+        **place_options(arguments),
         **{name: value for name in _PASSED_ON if (value := getattr(arguments, name)) is not None},
     )
     if scene:

@@ -5,6 +5,7 @@ from typing import Any
 
 from ..outputs import COST, check_output
 from .options import add_recording_options, add_robot_options, load_system, read_recordings
+from .skills import add_skill_options, skill_options
 from .terminal import add_json_option, progress, report
 
 _SHARED = ("free_end", "align", "steps", "integrator", "jobs", "scheduler")
@@ -72,11 +73,12 @@ def learning_options(arguments: argparse.Namespace) -> dict[str, Any]:
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "robot", metavar="ROBOT", help="a URDF or xacro file, or two-link, ocp1, ocp2 or ocp3"
+        "robot", metavar="ROBOT", help="a URDF or xacro file, or two-link, five-link, ocp1, ocp2 or ocp3"
     )
     parser.add_argument("recordings", nargs="+", metavar="RECORDING", help="tables, bags or arrays")
     parser.add_argument("-o", "--output", metavar="cost.json", required=True)
     add_json_option(parser)
+    add_skill_options(parser)
     add_learning_options(parser)
     add_robot_options(parser)
     add_recording_options(parser)
@@ -86,7 +88,8 @@ def run(arguments: argparse.Namespace) -> None:
     from ..learning import learn
 
     check_output(arguments.output, COST, [arguments.robot, *arguments.recordings])
-    options, system = learning_options(arguments), load_system(arguments.robot, arguments)
+    options = learning_options(arguments) | skill_options(arguments)
+    system = load_system(arguments.robot, arguments)
     estimate = learn(
         system, read_recordings(arguments.recordings, system, arguments), progress=progress, **options
     )

@@ -56,6 +56,14 @@ def compare(
     """
     if folds < 2 or not 0 < timeout <= 1e6:
         raise InputError("Give two folds or more, and a timeout from above 0 to a million seconds.")
+    if isinstance(demonstrations, Sequence) and any(
+        getattr(each, "shows_a_skill", False) for each in demonstrations
+    ):
+        from .skills import compare_skills
+
+        unused = {"expert": expert, "free_end": free_end, "steps": steps, "integrator": integrator}
+        with one_blas_thread():
+            return compare_skills(system, demonstrations, methods, folds, progress, unused | options)
     Grid(np.ones(1), 2 if steps is None else steps, integrator or "rk4")  # refuses once what every fit would
     workers = Workers(jobs, scheduler)
     with one_blas_thread():

@@ -60,18 +60,23 @@ def check_picture(path: PathLike) -> None:
 
 @dataclass(frozen=True, eq=False)
 class Comparison:
-    """Rows from the best to the worst: by their failures, and then by their error."""
+    """Rows from the best to the worst: by their failures, and then by their error.
+
+    Attributes:
+        skill: whether the errors are path distances of the hand, in metres.
+    """
 
     system: System
     demonstrations: Sequence[Demonstration]
     folds: list[list[int]]
     rows: list[Row]
     notes: list[str]
+    skill: bool = False
 
     def to_dict(self) -> dict[str, Any]:
         numbers = range(len(self.demonstrations))
         return {
-            "unit": self.system.position_unit,
+            "unit": "m" if self.skill else self.system.position_unit,
             "demonstrations": [each.source for each in self.demonstrations],
             "folds": self.folds,
             "methods": [
@@ -92,8 +97,10 @@ class Comparison:
         count, width = len(self.demonstrations), max(len("method"), *(len(row.method) for row in self.rows))
         lines = [
             f"{count} demonstrations, each held out once in {len(self.folds)} folds and predicted from "
-            "its start, goal and duration.",
-            f"Errors are of position, in {self.system.position_unit or 'its units'}.",
+            f"its start, goal and {'places' if self.skill else 'duration'}.",
+            "Errors are the hand's path distance in m, averaged over the stages."
+            if self.skill
+            else f"Errors are of position, in {self.system.position_unit or 'its units'}.",
             "",
             f"  {'method':{width}}  held out (RMS)     worst  fit (CPU s)  failures",
         ]

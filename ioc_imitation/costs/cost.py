@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from importlib import import_module
 from typing import Any
 
 import casadi as ca
@@ -203,6 +204,10 @@ class Cost:
     def load(cls, path: PathLike) -> "Cost":
         """Read `cost.json`. Loading runs no code."""
         with storage.loading(path) as fields:
+            if "skill" in fields:
+                return import_module("..skills.skill", __package__).Skill.from_entries(
+                    fields.pop("skill"), fields
+                )
             cost = cls(**fields)
             cost.reference(np.zeros(()))  # compiles every formula, so that damage shows now
         return cost

@@ -41,6 +41,7 @@ def save(fields: dict[str, Any], path: PathLike) -> None:
             {"duration": motion.duration, "states": motion.states, "controls": motion.controls}
             for motion in fields["demonstrations"]
         ],
+        "skill": fields.get("skill"),
         "meshes": meshes,
     }
 
@@ -131,4 +132,4 @@ def _fields(document: dict[str, Any]) -> dict[str, Any]:
         "scales": scales,
         "demonstrations": tuple(motions),
         "evidence": dict(document["evidence"]),
-    }
+    } | ({"skill": document["skill"]} if document.get("skill") else {})

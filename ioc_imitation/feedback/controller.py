@@ -103,6 +103,9 @@ class Controller:
             rate=rate, replan=replan, decay=decay, observer=observer, latency=latency, horizon=horizon
         )
         self.mimic = mimic = _by_torques(mimic or imitate(cost, **task))
+        self._staged: Any = mimic if hasattr(mimic, "stages") else None  # a skill's
+        if self._staged and replan:
+            raise InputError("A new plan would not keep to a skill's places. Leave out `replan`.")
         body, demands = mimic.system, mimic.demands
         self._robot = robot = body if isinstance(body, Robot) else None
         self._joints = body.position_count if robot else 0
@@ -135,7 +138,7 @@ class Controller:
         )
         self.torque_rate = self._saturation.rate
         self._replanner = None if replan is None else Replanner(reference, horizon, 1 / replan)
-        steered = bool(demands.waypoints or demands.obstacles)
+        steered = bool(self._staged or demands.waypoints or demands.obstacles)
         if firm is None:
             firm = steered or any(each.cost for each in mimic.findings.prices)
         self._law: Servo | Regulator
@@ -169,6 +172,13 @@ class Controller:
     def delay(self) -> float:
         """The seconds that the plan has waited for the robot in this run."""
         return self._last.cycle.clock - self._last.cycle.time if self._last else 0.0
+
+    @property
+    def gripper(self) -> float | None:
+        """Where a skill's gripper belongs at the last call, on the plan's clock; None without one."""
+        if not (self._staged and self._staged.gripper_moves):
+            return None
+        return float(self._staged.gripper_at(self._last.cycle.time if self._last else 0.0))
 
     @property
     def replans(self) -> int:

@@ -63,6 +63,11 @@ class JointTrajectory:
             accelerations=self.accelerations / factor**2,
         )
 
+    def clock(self, motion: Motion, times: np.ndarray) -> np.ndarray:
+        """Return when it is where the motion, which goes from rest to rest, is at some times."""
+        first, last = self.time[[1, -2]]
+        return first + (times - motion.time[0]) * (last - first) / motion.duration
+
     def at(self, times: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Return q, v and a, a row for each time. Outside its span the trajectory rests at its ends."""
         times = np.clip(times, self.time[0], self.time[-1])

@@ -35,7 +35,9 @@ def motion_columns(system: System, motion: Motion) -> dict[str, np.ndarray]:
 
 
 def write_csv(path: PathLike, system: System, motion: Motion) -> None:
-    write_columns(path, motion_columns(system, motion))
+    gripper = getattr(motion, "gripper", None)
+    beside = {} if gripper is None else {getattr(motion, "gripper_name", ""): gripper}
+    write_columns(path, motion_columns(system, motion) | beside)
 
 
 def write_columns(path: PathLike, columns: dict[str, np.ndarray]) -> None:

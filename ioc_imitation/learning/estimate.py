@@ -1,8 +1,9 @@
 """`learn`: prepare the demonstrations, run a method, and measure its cost by solving for it."""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
+from importlib import import_module
 from typing import Any
 
 import numpy as np
@@ -55,6 +56,8 @@ def learn(
     jobs: int | None = None,
     scheduler: str | None = None,
     progress: Callable[[str], None] = quiet,
+    mark: Mapping[str, float] | None = None,
+    closed: str | None = None,
     **options: Any,
 ) -> Estimate:
     """Estimate the cost that the demonstrations minimise.
@@ -65,12 +68,24 @@ def learn(
         align: warp the clocks of hand-guided repeats onto one timing before they are learned from.
         steps, integrator: the discretisation; by default chosen from the data.
         jobs, scheduler: how many local processes may fit at once, or the address of a Dask scheduler.
+        mark, closed: for a skill, places by their time in the first recording, and whether "low" or "high"
+            values close the gripper.
         options: the method's own, such as `family` and `features`. One that is None is not passed on.
 
     Raises:
         InputError: if the demonstrations cannot give a right answer.
         SolveError: if no cost was found whose optimal motions can be solved for.
     """
+    demonstrations = [*demonstrations] if isinstance(demonstrations, Iterable) else [demonstrations]
+    if mark or closed or any(getattr(each, "shows_a_skill", False) for each in demonstrations):
+        learn_skill = import_module("..skills.summary", __package__).learn_skill
+        unused = {
+            "method": method != "triangle",
+            "free_end": free_end,
+            "steps": steps,
+            "integrator": integrator,
+        }
+        return learn_skill(system, demonstrations, mark or {}, closed, progress, unused | options)
     name, function = (
         (method, find_method(method))
         if isinstance(method, str)

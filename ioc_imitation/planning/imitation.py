@@ -1,7 +1,8 @@
 """Imitation: the motion that is optimal for a cost on the true dynamics."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any, Literal
 
 import casadi as ca
@@ -19,6 +20,7 @@ from .planner import plan
 from .request import CLEARANCE, Demands, Request, Requirement, Via, measured_start, within_limits
 from .surroundings import refuse_collisions
 from .turns import on_shown_turns
+from .upright import keep_upright, tilt_limit
 
 
 def imitate(
@@ -42,6 +44,9 @@ def imitate(
     requirements: Sequence[Requirement] = (),
     extrapolate: bool = False,
     unwrapped: bool = False,
+    place: Mapping[str, ArrayLike] | None = None,
+    move: Mapping[str, ArrayLike] | None = None,
+    upright: float | bool | None = None,
 ) -> Mimic:
     """Solve for the motion that minimises a cost within the system's limits.
 
@@ -61,10 +66,26 @@ def imitate(
         allow_contact: pairs of links that may touch.
         extrapolate: whether the motion may leave the demonstrated region by far without the evidence for it.
         unwrapped: whether continuous joints' angles count whole turns from the start.
+        place, move: for a skill, by name: x, y, z[, roll, pitch, yaw], and dx, dy, dz[, yaw].
+        upright: the degrees by which the hand may tilt from how it held an object, or from its start.
 
     Raises:
         SolveError: if no motion was found that passes the checks.
     """
+    if goal is not None and hand_goal is not None:
+        raise InputError("There is a goal for the joints and one for the hand. Give only one.")
+    demanded = partial(
+        Demands.checked, via=via, hand_via=hand_via, hand_goal=hand_goal, limits=limits, floor=floor,
+        spheres=spheres, boxes=boxes, clearance=clearance, self_collision=self_collision,
+        allow_contact=allow_contact,
+    )  # fmt: skip
+    if plan_stages := getattr(cost, "plan_stages", None):  # a skill
+        return plan_stages(
+            start, goal, demanded, robot=robot, duration=duration, steps=steps, place=place or {},
+            move=move or {}, upright=upright, requirements=requirements, extrapolate=extrapolate,
+        )  # fmt: skip
+    if place or move:
+        raise InputError("This cost has no places. Learn it from recordings with a gripper, or with --mark.")
     body = _body(cost)
     if robot is not None:
         cost = cost.on(_configured_like(cost.system, robot))
@@ -72,19 +93,15 @@ def imitate(
     system = cost.system
     if start is None and cost.start is None:
         raise InputError("This cost has no demonstrations to take a start from. Give a start.")
-    if goal is not None and hand_goal is not None:
-        raise InputError("There is a goal for the joints and one for the hand. Give only one.")
     own_start, own_goal = (_paced(cost, state, duration) for state in (cost.start, cost.goal))
-    demands = Demands.checked(
-        system, body, via=via, hand_via=hand_via, hand_goal=hand_goal, limits=limits, floor=floor,
-        spheres=spheres, boxes=boxes, clearance=clearance, self_collision=self_collision,
-        allow_contact=allow_contact,
-    )  # fmt: skip
+    demands = demanded(system, body)
     first, notes = measured_start(system, own_start if start is None else start, demands.limits)
     demands, last = _hand_targets(cost, demands, first, own_goal if goal is None else goal)
     end = _ending(system, last)
     refuse_collisions(demands, first, end if hand_goal is None else None)
     seconds = cost.duration if duration is None or duration == "free" else float(duration)
+    if tilt := tilt_limit(system, upright):
+        requirements = [*requirements, partial(keep_upright, limit=tilt, held=first[: system.position_count])]
     request = Request(first, end, seconds, steps, demands, tuple(requirements), extrapolate)
     request, turns = on_shown_turns(cost, request, unwrapped=unwrapped)
     if duration == "free":

@@ -11,8 +11,10 @@ from ..errors import InputError
 from ..files import PathLike, write_text
 from ..learning.task import quiet
 from ..parallel import one_blas_thread
+from ..skills.skill import Skill
 from .markup import Html, counted, join, number, tag
 from .motions import imitation_section, timing_section
+from .skill import skill_sections
 from .study import Study
 from .trust import bound_section, determination_section, fit_section, open_weights
 from .words import cost_section
@@ -47,24 +49,23 @@ def explain(cost: Cost, output: PathLike, *, progress: Callable[[str], None] = q
 def report_html(cost: Cost, *, progress: Callable[[str], None] = quiet) -> str:
     """Return the page that `explain` writes."""
     with one_blas_thread():
+        if isinstance(cost, Skill):
+            return _page(f"The learned skill of {cost.system.name}", [], skill_sections(cost))
         study = Study.of(cost, progress)
-        sections = [
-            tag("section", tag("h2", title), write(study), id=key) for key, (title, write) in SECTIONS.items()
-        ]
+        sections = {key: (title, write(study)) for key, (title, write) in SECTIONS.items()}
     title = f"{'The learned cost' if cost.demonstrations else 'A cost'} of {cost.system.name}"
+    return _page(title, [tag("p.note", _origin(study)), _figures(study), _warnings(study)], sections)
+
+
+def _page(title: str, summary: list[Html | None], sections: dict[str, tuple[str, Html]]) -> str:
     style = Html(Path(__file__).with_name("report.css").read_text(encoding="utf-8"))
-    links = tag("nav", (tag("a", name, href=f"#{key}") for key, (name, _) in SECTIONS.items()))
+    links = tag("nav", (tag("a", name, href=f"#{key}") for key, (name, _) in sections.items()))
     body = tag(
         "body",
+        tag("header", tag("h1", title), summary, links),
         tag(
-            "header",
-            tag("h1", title),
-            tag("p.note", _origin(study)),
-            _figures(study),
-            _warnings(study),
-            links,
+            "main", (tag("section", tag("h2", name), text, id=key) for key, (name, text) in sections.items())
         ),
-        tag("main", sections),
         tag("footer", f"Written by ioc_imitation {__version__}. Units are SI."),
     )
     page = "<!DOCTYPE html>\n" + tag(

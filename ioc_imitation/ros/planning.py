@@ -49,6 +49,8 @@ def whole_turns(robot: Robot, joints: Sequence[str], gaps: np.ndarray) -> np.nda
 
 def plan_from(cost: Cost, present: Mapping[str, float], settings: ImitateSettings) -> Plan:
     """Plan from rest at the `present` positions of the controller's joints to a goal at rest."""
+    if hasattr(cost, "stages"):
+        raise InputError("This node cannot run a skill. Use `imitate`.")
     robot = position_controlled(cost.system)
     count, measured = len(robot.joints), np.array([present[joint] for joint in robot.joints])
     # A driver may count a continuous joint's turns differently from the cost, also from one that was written.

@@ -25,6 +25,7 @@ def _task(
 
 BUILTIN_SYSTEMS: dict[str, Callable[[], System]] = {
     "two-link": lambda: Robot.from_urdf(Path(__file__).with_name("two_link.urdf")),
+    "five-link": lambda: Robot.from_urdf(Path(__file__).with_name("five_link.urdf")),
     "ocp1": lambda: _task("ocp1", 1, (-1, 1), (-1, 1), (0, 0)),
     "ocp2": lambda: _task("ocp2", 5, (0, 1), (-1, 0.3), (1, 1)),
     "ocp3": lambda: _task("ocp3", 10, (-1, 1), (-1, 1), (-0.9, -1)),

@@ -6,10 +6,12 @@ import coal
 
 from ..collision.solids import FLOOR, Solid
 from ..planning.waypoints import hand_position
+from ..skills.skill import Skill
 from ..systems import Robot
 from ..systems.batched import Batched
 from .props import Box, Floor, Prop, Sphere, ViaPoint
 from .scene import Playable, scene_html
+from .skills import skill_html
 
 if TYPE_CHECKING:
     from ..costs import Cost
@@ -26,6 +28,8 @@ def mimic_html(cost: "Cost", mimic: "Mimic") -> str:
             point = Batched([system.x[:count]], [hand_position(system)])(waypoint.target[:count])[0]
         if len(point) > 1:
             props.append(ViaPoint(point, "goal" if waypoint.time is None else "via-point"))
+    if isinstance(cost, Skill):
+        return skill_html(cost, mimic, props)
     shown: dict[str, list[Playable]] = {"expert": list(cost.demonstrations[:1]), "mimic": [mimic]}
     return scene_html(system, {label: motions for label, motions in shown.items() if motions}, props=props)
 

@@ -148,6 +148,8 @@ def _recording(system: System, label: str, motion: Playable) -> Demonstration:
     positions[:, [system.position_names.index(name) for name in names]] = motion.positions
     if motion.gripper is not None and motion.gripper_name in system.position_names:
         positions[:, system.position_names.index(motion.gripper_name)] = motion.gripper
+    if motion.gripper is not None and motion.gripper_name in system.position_names:
+        positions[:, system.position_names.index(motion.gripper_name)] = motion.gripper
     return Demonstration(motion.time - motion.time[0], positions)
 
 

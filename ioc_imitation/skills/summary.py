@@ -1,0 +1,215 @@
+"""What `learn` returns for a skill, and what it says of it."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from ..errors import InputError, IocError
+from ..learning.estimate import Estimate
+from ..motions import Demonstration, Motion, resample
+from ..parallel import one_blas_thread
+from ..planning import imitate
+from ..systems import System
+from . import frames
+from .learning import fit_skill
+from .mimic import SkillMimic
+from .passages import Passages
+from .places import Place
+from .skill import Skill, described
+from .stages import Stage, is_straight
+
+SOLVED = 3
+"""How many demonstrations' own tasks are solved for, to measure the imitation."""
+
+UPRIGHT = 15.0
+"""Degrees of tilt up to which a carry is called upright."""
+
+
+@dataclass(frozen=True, eq=False)
+class SkillEstimate(Estimate):
+    """A learned skill, and its optimal motion for the tasks of a few demonstrations."""
+
+    cost: Skill
+
+    def to_dict(self) -> dict[str, Any]:
+        skill = self.cost
+        scatters = {
+            place.name: {"follows": place.follows or None, "scatter": place.scatter} for place in skill.places
+        }
+        return {
+            **skill.evidence,
+            "hand": skill.hand.robot.hand,
+            "gripper": skill.gripper or None,
+            "duration": skill.duration,
+            "places": {
+                name: described(pose) | scatters.get(name, {}) for name, pose in skill.defaults.items()
+            },
+            "ignored_objects": ignored(skill),
+            "stages": [
+                {
+                    "name": stage.name,
+                    "duration": stage.duration,
+                    "path_distance": stage.error,
+                    "blocks": asdict(stage.geometry.blocks),
+                }
+                for stage in skill.stages
+            ],
+        }
+
+    def __str__(self) -> str:
+        return "\n".join(summary(self.cost))
+
+
+def learn_skill(
+    system: System,
+    recordings: Sequence[Motion | Demonstration],
+    marks: Mapping[str, float],
+    closed: str | None,
+    progress: Callable[[str], None],
+    options: Mapping[str, Any],
+) -> SkillEstimate:
+    """Fit a skill, and measure it by solving for some demonstrations' own places."""
+    given = checked(recordings, options)
+    with one_blas_thread():
+        progress(f"Cutting {len(recordings)} recording{'s' * (len(recordings) > 1)} into stages")
+        skill, shown = fit_skill(system, given, marks, closed)
+        progress("Solving for the skill's own motions")
+        mimics, errors, notes = [], [], list(skill.evidence["notes"])
+        for index in np.unique(np.linspace(0, len(skill.paths) - 1, SOLVED).astype(int)).tolist():
+            try:
+                mimics.append(mimic := replay(skill, shown, index))
+                errors.append(_square_error(skill, mimic, shown, index))
+            except IocError as error:
+                notes.append(
+                    f"The task of {skill.evidence['demonstrations'][index]['source']} is refused: {error}"
+                )
+    measured = {"imitation_error": float(np.sqrt(np.mean(errors))) if errors else None, "notes": notes}
+    result = replace(skill, evidence={**skill.evidence, **measured, "method": {"name": "skill"}})
+    result.memory.update(skill.memory)
+    return SkillEstimate(result, tuple(mimics))
+
+
+def checked(recordings: Sequence[Motion | Demonstration], options: Mapping[str, Any]) -> list[Demonstration]:
+    """Refuse what is no recording, and any of the `options` of other methods that was given."""
+    for name in (name for name, value in options.items() if value):
+        raise InputError(
+            f"A gripper, objects, marks or hand poses make a skill, to which `{name}` does not apply. Leave "
+            "it out, or learn from the joints alone, as with --gripper none."
+        )
+    given = [each for each in recordings if isinstance(each, Demonstration)]
+    if not given or len(given) < len(recordings):
+        raise InputError(
+            "A skill is learned from recordings. Give them as `read_demonstration` returns them."
+        )
+    return given
+
+
+def replay(skill: Skill, shown: Sequence[Passages], index: int) -> SkillMimic:
+    """Solve for one demonstration's task: its places, and its first and last pose."""
+    size, hand = 6 if skill.oriented else 3, skill.hand
+    poses = [frames.to_numbers(stage.hand[index, -1])[:size] for stage in shown]
+    place = {each.name: pose for each, pose in zip(skill.places[1:], poses, strict=True) if each.named}
+    parks = skill.places[-1].kind == "end"
+    if shown[0].joints.size:
+        start, goal = np.clip(
+            [shown[0].joints[index, 0], shown[-1].joints[index, -1]], hand.lower, hand.upper
+        )
+        mimic = imitate(skill, start, goal if parks else None, place=place)
+    else:
+        start = hand.reach(shown[0].hand[index, 0], skill.places[0].posture[None], oriented=skill.oriented)[0]
+        mimic = imitate(skill, start, hand_goal=poses[-1][:3] if parks else None, place=place)
+    assert isinstance(mimic, SkillMimic)
+    return mimic
+
+
+def _square_error(skill: Skill, mimic: SkillMimic, shown: Sequence[Passages], index: int) -> float:
+    """Return the mean square error at like phases: of the joints if they were recorded, else of the hand."""
+    squares = []
+    for stage, span in zip(shown, mimic.stages.values(), strict=True):
+        joints = resample(mimic.time, mimic.states, np.linspace(*span, stage.times.shape[1]))[
+            :, : len(skill.hand.lower)
+        ]
+        gaps = (
+            joints - stage.joints[index]
+            if stage.joints.size
+            else (skill.hand.poses(joints) - stage.hand[index])[:, :3, 3]
+        )
+        squares.append(np.mean(gaps**2))
+    return float(np.average(squares, weights=[stage.duration for stage in shown]))
+
+
+def ignored(skill: Skill) -> list[str]:
+    return [name for name in skill.objects if name not in skill.defaults]
+
+
+def _point(pose: np.ndarray) -> str:
+    return "({:.3f}, {:.3f}, {:.3f})".format(*pose[:3, 3])
+
+
+def _stage_in_words(skill: Skill, stage: Stage, end: Place) -> str:
+    poses = stage.poses(stage.geometry.ends)
+    lift, tilt = (
+        poses[:, 2, 3].max() - poses[[0, -1], 2, 3].max(),
+        np.degrees(frames.tilt(poses, poses[0]).max()),
+    )
+    words = [f"{stage.duration:.1f} s", *["straight"] * is_straight(poses[None])]
+    words += [f"rising {1e3 * lift:.0f} mm above its ends"] * int(lift >= 0.01)
+    if skill.oriented and stage.name.startswith(("carry", "move")):
+        words.append("upright" if tilt < UPRIGHT else f"tilting by {tilt:.0f} degrees")
+    words += [f"ending with {end.follows}"] * (end.kind == "end" and bool(end.follows))
+    held_out = (
+        ""
+        if stage.error is None
+        else f"; a demonstration held out is {1e3 * stage.error:.0f} mm from its path"
+    )
+    return ", ".join(words) + held_out
+
+
+def _place_in_words(skill: Skill, place: Place) -> str:
+    words = [f"at {_point(place.pose)}", *["in passing"] * place.passing]
+    words += [f"following {place.follows} at {_point(skill.objects[place.follows])}"] if place.follows else []
+    words += [f"{skill.gripper} from {place.before:.3g} to {place.after:.3g}"] * place.grips
+    return ", ".join(words) + (
+        "" if place.scatter is None else f"; the demonstrations agree to {1e3 * place.scatter:.0f} mm"
+    )
+
+
+def outline(skill: Skill) -> list[tuple[str, str]]:
+    """Return the name and the description of each stage and place, in their order."""
+    rows = []
+    for stage, place in zip(skill.stages, skill.places[1:], strict=True):
+        rows += [
+            (stage.name, _stage_in_words(skill, stage, place)),
+            *[(place.name, _place_in_words(skill, place) if place.named else "")] * place.named,
+        ]
+    return rows
+
+
+def errors_in_words(skill: Skill) -> list[str]:
+    expected, achieved = skill.evidence["expected_error"], skill.evidence["imitation_error"]
+    unit = skill.system.units[0] if skill.demonstrations else "m at the hand"
+    lines = (
+        []
+        if expected is None
+        else [f"Expect a new demonstration to differ by {expected:.2g} {unit} RMS, given its places."]
+    )
+    return lines + (
+        []
+        if achieved is None
+        else [f"Imitation error: {achieved:.2g} {unit} RMS, at like moments of each stage."]
+    )
+
+
+def summary(skill: Skill) -> list[str]:
+    count, rows = len(skill.paths), outline(skill)
+    width = max(len(name) for name, _ in rows)
+    return [
+        f"A skill of {skill.duration:.1f} s, from {count} demonstration{'s' * (count > 1)}. "
+        f"The hand is the frame {skill.hand.robot.hand}.",
+        *(f"  {name:<{width}}  {text}" for name, text in rows),
+        *[f"No stage follows {', '.join(ignored(skill))}."] * bool(ignored(skill)),
+        *errors_in_words(skill),
+        *(f"Note: {note}" for note in skill.evidence["notes"]),
+    ]
