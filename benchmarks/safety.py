@@ -3,6 +3,7 @@
 import tempfile
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -19,7 +20,7 @@ TOO_FAR = 0.25
 """Radians outside the demonstrated range, widened to the motion's ends."""
 
 TASKS = [
-    *(("optimal", *each) for each in [(2, 1), (2, 2), (2, 10), (3, 3), (3, 5), (4, 2), (5, 3), (7, 5)]),
+    *(("optimal", *each) for each in [(2, 1), (2, 2), (2, 3), (2, 10), (3, 3), (3, 5), (4, 2), (5, 3)]),
     *(("noisy", *each) for each in [(2, 1), (2, 5), (3, 2), (3, 10), (4, 3), (6, 5)]),
     *(("drawn", *each) for each in [(2, 1), (2, 3), (3, 10), (4, 1), (5, 2), (6, 5)]),
     *(("guided", 7, count) for count in (1, 3, 10)),
@@ -41,6 +42,9 @@ def synthetic(
 ) -> tuple[Robot, list[Demonstration], Cost | None]:
     with tempfile.TemporaryDirectory() as folder:
         expert = random_arm(Path(folder), joints, int(rng.integers(1000)))
+        # Where torque is dear, the expert itself sags far from its ends.
+        dearer = np.repeat([1, 1, 10 ** rng.uniform(0, 1.5) if joints < 4 else 1], joints)
+        expert = replace(expert, weights=expert.weights * dearer)
         robot, truth, shown = expert.robot, expert.cost(50), []
     first, bulge = expert.goal + rng.uniform(-1, 1, joints), rng.uniform(-0.4, 0.4, joints)
     for _ in range(count):

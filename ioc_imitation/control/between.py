@@ -12,11 +12,6 @@ def locate(expansion: Expansion, times: np.ndarray) -> tuple[np.ndarray, np.ndar
     return steps, place - steps
 
 
-def cubics(expansion: Expansion) -> np.ndarray:
-    """Return those of the first motion, shape (N, 4, n_x)."""
-    return expansion.cubics[0]
-
-
 def points_at(expansion: Expansion, steps: np.ndarray, shares: np.ndarray) -> np.ndarray:
     """Return z = (x, u) at shares of steps, shape (R, n_z). The last node is step N, at share 0."""
     points, inside = expansion.points[0, steps], shares != 0

@@ -97,5 +97,5 @@ def _dual_multipliers(
 ) -> np.ndarray | None:
     """Return the multipliers of one motion's bounds, given a guess at the `sides` that are active."""
     rows = Rows.of_bounds(*bounds)
-    multipliers = row_multipliers(sweep, free, rows, -(rows.slopes @ sides.ravel()))
+    multipliers = row_multipliers(sweep, free, rows, -(rows.slopes @ sides.ravel()), most=800, rounds=10)
     return None if multipliers is None else rows.force(multipliers, free.shape)

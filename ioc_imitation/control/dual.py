@@ -15,8 +15,6 @@ from .riccati import Riccati
 FEASIBLE = 1e-6
 """The violation that is put down to rounding, in a constraint's own units."""
 
-MOST_ACTIVE = 2000
-
 RIDGE = 1e-9
 """Added to the unit diagonal of the dual program, whose rows may be redundant."""
 
@@ -61,27 +59,34 @@ class Rows:
 
 
 def row_multipliers(
-    sweep: Riccati, free: np.ndarray, rows: Rows, likely: np.ndarray | None = None
+    sweep: Riccati,
+    free: np.ndarray,
+    rows: Rows,
+    likely: np.ndarray | None = None,
+    *,
+    most: int = 2000,
+    rounds: int = 60,
 ) -> np.ndarray | None:
     """Return the rows' multipliers, or None if no step meets them all.
 
     Args:
         sweep, free: the model of one motion, and its best step without the rows.
         likely: the multipliers of a similar program, which name the rows to try first.
+        most, rounds: how many rows may be taken in, and how often, before it gives up. The program is dense.
     """
     unaided = rows.after(free)
     slack, multipliers = unaided, np.zeros(len(unaided))
     active = likely > 0 if likely is not None and len(likely) == len(slack) else np.zeros(len(slack), bool)
-    fresh = np.flatnonzero(active | (np.abs(rows.values) < 10 * FEASIBLE))[:MOST_ACTIVE]
+    fresh = np.flatnonzero(active | (np.abs(rows.values) < 10 * FEASIBLE))[:most]
     chosen, responses, matrix = np.zeros(0, int), np.zeros((0, free.size)), np.zeros((0, 0))
-    for attempt in range(60):
+    for attempt in range(rounds):
         broken = np.setdiff1d(np.flatnonzero(slack < -FEASIBLE / 100), np.append(chosen, fresh))
         if not len(broken) and (attempt or not len(fresh)):
             return multipliers if slack.min(initial=0.0) > -10 * FEASIBLE else None
         worst = broken[np.argsort(slack[broken])]
         fresh = np.append(fresh, worst[:: len(worst) // 120 + 1])
         chosen = np.append(chosen, fresh)
-        if len(chosen) > MOST_ACTIVE or len(chosen) * free.size > 5e7:
+        if len(chosen) > most or len(chosen) * free.size > 5e7:
             return None
         pushes = -rows.slopes[fresh].T.toarray().reshape(*free.shape, -1)
         added = sweep.minimisers(pushes).reshape(-1, len(fresh))
