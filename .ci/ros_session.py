@@ -19,7 +19,8 @@ from typing import Any
 import numpy as np
 import rclpy
 import yaml
-from control_msgs.action import FollowJointTrajectory
+from control_msgs.action import FollowJointTrajectory, GripperCommand
+from geometry_msgs.msg import PoseStamped, TransformStamped
 from rcl_interfaces.srv import ListParameters, SetParameters
 from rclpy.action import ActionServer, CancelResponse, GoalResponse
 from rclpy.callback_groups import ReentrantCallbackGroup
@@ -35,6 +36,7 @@ from rosgraph_msgs.msg import Clock
 from sensor_msgs.msg import JointState
 from std_msgs.msg import String
 from std_srvs.srv import Trigger
+from tf2_msgs.msg import TFMessage
 from trajectory_msgs.msg import JointTrajectory
 
 from ioc_imitation.cli import main
@@ -218,6 +220,7 @@ class Bench(Node):
         [node] = launch(path, joint_states="joint_states", **arguments)
         Path("parameters.yaml").write_text(yaml.safe_dump({"/**": {"ros__parameters": node.parameters}}))
         options = ["-r", f"__ns:={SPACE}", "-r", f"/clock:={SPACE}/clock", "--params-file", "parameters.yaml"]
+        options += ["-r", f"/tf:={SPACE}/tf", "-r", f"/tf_static:={SPACE}/tf_static"]
         process = subprocess.Popen([PREFIX / "lib" / node.package / node.executable, "--ros-args", *options])
 
         def end(number: int) -> None:
@@ -375,6 +378,49 @@ def imitate_by_action(bench: Bench) -> None:
         assert server.cancelled == 3
 
 
+def pick(bench: Bench) -> None:
+    """A skill, with the box on TF and the bin as a pose. The fingers stall on the box."""
+    assert main(["demo", "--pick", "--out", "pick"]) == 0
+    bench.arm = Arm(["pan", "shoulder", "elbow", "wrist_pitch", "wrist_roll"], [0, -0.1, 1.6, 1.64, 0])
+    commands = []
+
+    def grip(goal: Any) -> Any:
+        commands.append((goal.request.command.position, bench.arm.state(bench.now)[0][0]))
+        stalled = goal.request.command.position < 0.02
+        (goal.abort if stalled else goal.succeed)()
+        return GripperCommand.Result(stalled=stalled, reached_goal=not stalled)
+
+    server = ActionServer(bench, GripperCommand, "hand/gripper_cmd", grip)
+    box, bin_ = TransformStamped(child_frame_id="seen_box"), PoseStamped()
+    box.header.frame_id = bin_.header.frame_id = "base"
+    box.transform.translation.x, box.transform.translation.y, box.transform.translation.z = 0.4, 0.2, 0.02
+    bin_.pose.position.x, bin_.pose.position.y = 0.4, -0.1
+    tf, poses = (
+        bench.create_publisher(TFMessage, "tf", 1),
+        bench.create_publisher(PoseStamped, "imitate/places/bin", 1),
+    )
+
+    def is_begun() -> bool:
+        tf.publish(TFMessage(transforms=[box]))
+        poses.publish(bin_)
+        bench.wait(0.2)
+        planned = "release is at (0.39" in bench.call("imitate/plan").message
+        return planned and bench.call("imitate/execute").success
+
+    arguments = {"controller": "arm_controller", "gripper_controller": "hand", "places": "box=seen_box"}
+    with bench.running("imitate", use_sim_time="true", cost="pick/cost.json", speed="1", **arguments):
+        bench.until(is_begun)
+        bench.statuses.clear()
+        bench.until(
+            lambda: any(each.startswith(("followed", "failed")) for each in bench.statuses), bench.tick
+        )
+        assert bench.statuses[-1].startswith("followed"), bench.statuses
+    expected = [(0.04, 0), (0.015, np.arctan2(0.2, 0.4)), (0.04, np.arctan2(-0.1, 0.4))]
+    assert (np.abs(np.subtract(commands, expected)) < [1e-3, 0.02]).all(), commands
+    assert len(bench.arm.received) == 3
+    server.destroy()
+
+
 if __name__ == "__main__":
     [view] = launch(PREFIX / "share/ioc_imitation/launch/view.launch.py", robot="two-link")
     assert os.access(PREFIX / "lib" / view.package / view.executable, os.X_OK)
@@ -385,5 +431,6 @@ if __name__ == "__main__":
     check_bad_starts()
     imitate(bench)
     imitate_by_action(bench)
+    pick(bench)
     rclpy.shutdown()
     print("The nodes recorded, planned, refused, moved and stopped as they should.")

@@ -53,31 +53,34 @@ class Frames:
                     self._poses[name].append(pose)
                     limit_samples(len(self._poses[name]))
 
-    def _chain(self, frame: str) -> list[str]:
+    def chain(self, frame: str) -> list[str]:
         """Return a frame and its ancestors, up to a link that is fixed to the base or else to the top."""
         chain = [frame]
         while chain[-1] not in self._fixed and self._parents.get(chain[-1], frame) not in chain:
             chain.append(self._parents[chain[-1]])
         return chain
 
+    def has(self, frame: str) -> bool:
+        return frame.strip("/") in self._times
+
     def times(self, frame: str) -> np.ndarray:
         """Return the stamps and the times of receipt of a frame's messages, shape (2, n)."""
-        if (frame := frame.strip("/")) not in self._times:
+        if not self.has(frame):
             raise InputError(
                 f"It has no TF frame or topic of poses {frame!r}. Give --object one of: "
                 f"{listing(self._times, 30)}."
             )
-        return np.array(self._times[frame]).T
+        return np.array(self._times[frame.strip("/")]).T
 
     def poses(self, frame: str, clock: np.ndarray, reference: np.ndarray) -> np.ndarray:
         """Return x, y, z, qx, qy, qz, qw at the times `clock`, on the `reference` of `synchronise`."""
         self.times(frame)
-        chain = self._chain(frame.strip("/"))
+        chain = self.chain(frame.strip("/"))
         turn, at = self._in_top(chain, clock, reference)
         if (link := chain[-1]) not in self._fixed:
             # The robot hangs on the same frame, or on none.
             joined = (
-                [each, *self._chain(self._parents[each])] for each in self._fixed if each in self._parents
+                [each, *self.chain(self._parents[each])] for each in self._fixed if each in self._parents
             )
             if base := next((each for each in joined if each[-1] == link), None):
                 base_turn, base_at = self._in_top(base, clock, reference)

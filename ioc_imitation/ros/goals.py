@@ -34,10 +34,12 @@ class Goal:
 
     Attributes:
         reason: why the goal has `ENDED`, in the controller's words.
+        stalled: whether a gripper has ended it as something stopped its fingers.
     """
 
     def __init__(self, response: Any, changed: Callable[[], None]) -> None:
         self.state, self.reason = GoalState.SENT, ""
+        self.stalled = False
         self._changed, self._unwanted = changed, False
         self._handle: Any = None
         response.add_done_callback(self._on_response)
@@ -66,7 +68,7 @@ class Goal:
     def _on_result(self, future: Any) -> None:
         status, result = future.result().status, future.result().result
         # Some controllers report a failure by the error code of a goal that has "succeeded".
-        code = getattr(result, "error_code", 0)
+        code, self.stalled = getattr(result, "error_code", 0), bool(getattr(result, "stalled", False))
         self.state = GoalState.SUCCEEDED if status == STATUS_SUCCEEDED and not code else GoalState.ENDED
         details = [ERROR_CODES.get(code, f"error {code}")] * bool(code)
         details += filter(None, [getattr(result, "error_string", "").strip(" .\n")])

@@ -5,6 +5,7 @@ Times are seconds on the node's clock. A request that is refused raises an `IocE
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -69,13 +70,13 @@ class Imitator:
         self._plan: Plan | None = None
         self._execution: _Execution | None = None
 
-    def plan(self, now: float, settings: ImitateSettings) -> Plan:
+    def plan(self, now: float, settings: ImitateSettings, **request: Any) -> Plan:
         """Plan from the present state. Nothing moves, and a failure leaves no earlier plan behind."""
         self.forget()
         self._require_idle()
         joints = controller_joints(self.robot, settings.joints)
         present = dict(zip(joints, self._at_rest(joints, now, settings).tolist(), strict=True))
-        self._plan = plan_from(self.cost, present, settings)
+        self._plan = plan_from(self.cost, present, settings, **request)
         return self._plan
 
     def forget(self) -> None:
@@ -97,6 +98,9 @@ class Imitator:
                 "Plan again."
             )
         self.forget()
+        return self._begin(trajectory, now, settings)
+
+    def _begin(self, trajectory: JointTrajectory, now: float, settings: ImitateSettings) -> str:
         goal = self._submit(trajectory)
         self._execution = _Execution(trajectory, settings, now, goal)
         if goal is None:

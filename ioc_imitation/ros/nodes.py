@@ -4,14 +4,18 @@ One thread runs every callback. Planning, the only slow one, is refused while th
 """
 
 import inspect
+import math
+import re
 import signal
 import threading
 import time
 from collections.abc import Awaitable, Callable
+from functools import partial
 from typing import Any, Generic
 
 import rclpy
 from builtin_interfaces.msg import Duration, Time
+from geometry_msgs.msg import PoseStamped
 from rcl_interfaces.msg import ParameterDescriptor
 from rclpy.action import ActionClient
 from rclpy.callback_groups import MutuallyExclusiveCallbackGroup
@@ -31,17 +35,23 @@ from ..costs import Cost
 from ..errors import InputError, IocError
 from ..formats.ros_files import MESSAGE_TYPES, build_message
 from ..process import ENDING_SIGNALS
+from ..skills.skill import Skill
 from .goals import Goal
 from .imitator import Imitator
 from .joint_states import JointState
 from .planning import check_preview, draw
 from .recorder import Recorder
 from .settings import ImitateSettings, Kind, RecordSettings
+from .skills import SkillImitator
 
 try:
-    from control_msgs.action import FollowJointTrajectory
+    from control_msgs.action import FollowJointTrajectory, GripperCommand
 except ModuleNotFoundError:  # it comes with ros2_control; without it, there is still the topic
-    FollowJointTrajectory = None
+    FollowJointTrajectory = GripperCommand = None
+try:
+    from tf2_msgs.msg import TFMessage
+except ModuleNotFoundError:  # without it, places can still be numbers or poses
+    TFMessage = None
 
 CLASSES = dict(
     zip(MESSAGE_TYPES, (JointTrajectory, JointTrajectoryPoint, Header, Time, Duration), strict=True)
@@ -120,6 +130,21 @@ class RecordNode(_Node[RecordSettings]):
             self.say(self._recorder.stop(self.settings()))
 
 
+class _Gripper:
+    """The client of a gripper's controller."""
+
+    def __init__(self, node: Node, action: str, changed: Callable[[], None]) -> None:
+        self._client, self._changed = GripperCommand and ActionClient(node, GripperCommand, action), changed
+
+    def is_ready(self) -> bool:
+        return bool(self._client and self._client.server_is_ready())
+
+    def send(self, position: float, effort: float) -> Goal:
+        request = GripperCommand.Goal()
+        request.command.position, request.command.max_effort = position, effort
+        return Goal(self._client.send_goal_async(request), self._changed)
+
+
 class ImitateNode(_Node[ImitateSettings]):
     def __init__(self) -> None:
         super().__init__("imitate", ImitateSettings, lambda *news: self._imitator.states.update(*news), 10)
@@ -128,10 +153,11 @@ class ImitateNode(_Node[ImitateSettings]):
         self._preview = self.create_publisher(JointTrajectory, "~/preview", LATCHED)
         action = f"{settings.controller}/follow_joint_trajectory"
         self._client = FollowJointTrajectory and ActionClient(self, FollowJointTrajectory, action)
-        self._imitator = Imitator(
-            Cost.load(settings.cost),
-            lambda sent: self._commands.publish(build_message(sent, CLASSES)),
-            self._submit,
+        cost = Cost.load(settings.cost)
+        self._imitator = (
+            self._for_skill(cost, settings)
+            if isinstance(cost, Skill)
+            else Imitator(cost, self._publish, self._submit)
         )
         self._answer: Future | None = None
         self.offer("plan", self._plan)
@@ -139,6 +165,24 @@ class ImitateNode(_Node[ImitateSettings]):
         self.offer("stop", lambda: self._imitator.stop(self.now()))
         self.create_timer(WATCH_PERIOD, self._watch)
         self.say("ready")
+
+    def _for_skill(self, skill: Skill, settings: ImitateSettings) -> Imitator:
+        gripper = _Gripper(self, f"{settings.gripper_controller}/gripper_cmd", self._watch)
+        imitator = SkillImitator(skill, self._publish, self._submit, gripper)
+        places = imitator.places
+        for name in skill.defaults:
+            topic = "~/places/" + re.sub(r"\W|^(?=\d)", "_", name, flags=re.ASCII)
+            self.create_subscription(PoseStamped, topic, partial(places.hear_pose, name), 1)
+        if TFMessage:
+            static = QoSProfile(depth=100, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+            self.create_subscription(TFMessage, "/tf", lambda m: places.hear_transforms(m, self.now()), 100)
+            self.create_subscription(
+                TFMessage, "/tf_static", lambda m: places.hear_transforms(m, math.inf), static
+            )
+        return imitator
+
+    def _publish(self, trajectory: Any) -> None:
+        self._commands.publish(build_message(trajectory, CLASSES))
 
     def _plan(self) -> str:
         try:
@@ -153,6 +197,8 @@ class ImitateNode(_Node[ImitateSettings]):
             raise
         self._preview.publish(build_message(plan.trajectory, CLASSES))
         summary = f"planned: {plan.trajectory.duration:.3g} s at speed {settings.speed:g}."
+        for name, pose in getattr(plan.mimic, "places", {}).items():
+            summary += " The {} is at ({:.3f}, {:.3f}, {:.3f}).".format(name, *pose[:3, 3])
         return " ".join([summary, *plan.mimic.findings.lines()])
 
     def _has_action(self) -> bool:

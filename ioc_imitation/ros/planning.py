@@ -14,6 +14,7 @@ from ..formats.joint_trajectory import JointTrajectory, joint_trajectory, positi
 from ..formats.samples import listing
 from ..outputs import PAGE, check_output
 from ..planning import Mimic, imitate
+from ..skills.skill import Skill
 from ..systems import Robot
 from ..viewer.mimics import mimic_html
 from .settings import ImitateSettings
@@ -47,10 +48,11 @@ def whole_turns(robot: Robot, joints: Sequence[str], gaps: np.ndarray) -> np.nda
     return 2 * np.pi * np.round(gaps / (2 * np.pi)) * endless
 
 
-def plan_from(cost: Cost, present: Mapping[str, float], settings: ImitateSettings) -> Plan:
-    """Plan from rest at the `present` positions of the controller's joints to a goal at rest."""
-    if hasattr(cost, "stages"):
-        raise InputError("This node cannot run a skill. Use `imitate`.")
+def plan_from(cost: Cost, present: Mapping[str, float], settings: ImitateSettings, **request: Any) -> Plan:
+    """Plan from rest at the `present` positions of the controller's joints to a goal at rest.
+
+    `request` is more for `imitate`.
+    """
     robot = position_controlled(cost.system)
     count, measured = len(robot.joints), np.array([present[joint] for joint in robot.joints])
     # A driver may count a continuous joint's turns differently from the cost, also from one that was written.
@@ -62,15 +64,18 @@ def plan_from(cost: Cost, present: Mapping[str, float], settings: ImitateSetting
         )
     if len(settings.floor) > 1 or len(settings.allow_contact) % 2:
         raise InputError("Give one number as the parameter floor, and pairs of links as allow_contact.")
-    options: dict[str, Any] = {
+    if settings.places and not isinstance(cost, Skill):
+        raise InputError("This cost has no places. Empty the parameter places.")
+    options: dict[str, Any] = request | {
+        "upright": settings.upright or None,
         "duration": settings.duration or None,
         "limits": read_limits(settings.limits) if settings.limits else None,
         "extrapolate": settings.extrapolate,
         "floor": next(iter(settings.floor), None),
         "allow_contact": list(zip(settings.allow_contact[::2], settings.allow_contact[1::2], strict=True)),
     }
-    if settings.goal:
-        goal = np.array(settings.goal) - turns
+    if settings.goal or isinstance(cost, Skill):
+        goal = np.array(settings.goal) - turns if settings.goal else None
     elif cost.goal is None:
         goal = imitate(cost, start, **options).states[-1, :count]
     else:

@@ -31,6 +31,14 @@ def _number(least: float, most: float = 1e6) -> Callable[[Any], float]:
     return read
 
 
+def _places(value: Any) -> tuple[tuple[str, str | tuple[float, ...]], ...]:
+    """Read NAME=FRAME and NAME=X,Y,Z,..., separated by spaces."""
+    pairs = [each.split("=") for each in (value.split() if isinstance(value, str) else map(str, value))]
+    if any(len(each) != 2 or not all(each) for each in pairs):
+        raise ValueError("it is not NAME=FRAME or NAME=X,Y,Z, separated by spaces")
+    return tuple((name, _numbers(where) if "," in where else where) for name, where in pairs)
+
+
 def _flag(value: Any) -> bool:
     if (text := str(value).lower()) not in ("true", "false"):
         raise ValueError("it is neither true nor false")
@@ -45,7 +53,7 @@ def _parameter(default: Any, read: Callable[[Any], Any], description: str) -> An
 class Settings:
     joint_states: str = _parameter("/joint_states", str, "The topic of the robot's JointState messages")
 
-    FIXED = ("joint_states", "cost", "controller")
+    FIXED = ("joint_states", "cost", "controller", "gripper_controller")
     """What a node reads only when it starts."""
 
     @classmethod
@@ -95,6 +103,16 @@ class ImitateSettings(Settings):
     floor: tuple[float, ...] = _parameter((), _numbers, "A height to stay above, in m; by default none")
     allow_contact: tuple[str, ...] = _parameter((), _names, "Links that may touch, two by two")
     extrapolate: bool = _parameter(False, _flag, "Whether a plan may leave the demonstrated region by far")
+    upright: float = _parameter(0.0, _number(0, 90), "The degrees that the hand may tilt; 0 means any")
+    places: tuple[tuple[str, str | tuple[float, ...]], ...] = _parameter(
+        (), _places, "A skill's places, as NAME=FRAME or NAME=X,Y,Z[,ROLL,PITCH,YAW], separated by spaces"
+    )
+    place_timeout: float = _parameter(2.0, _number(0.001), "The seconds after which a TF frame is stale")
+    gripper_controller: str = _parameter("gripper_controller", str, "The controller that serves gripper_cmd")
+    gripper_positions: tuple[float, ...] = _parameter(
+        (), _numbers, "The gripper's positions for open and closed; by default from the recordings"
+    )
+    gripper_effort: float = _parameter(0.0, _number(0), "The max_effort of each GripperCommand")
     preview_page: str = _parameter("", str, "An .html file to draw each plan in; by default none")
     state_timeout: float = _parameter(0.5, _number(0.001), "The seconds after which a joint's state is stale")
     path_tolerance: float = _parameter(
