@@ -6,7 +6,7 @@ import casadi as ca
 import numpy as np
 import pinocchio as pin
 import pytest
-from arms import assert_obeys_pinocchio, chain, reaching
+from arms import assert_obeys_pinocchio, chain, chain_urdf, reaching
 from scipy.integrate import solve_ivp
 from scipy.interpolate import CubicHermiteSpline
 from scipy.optimize import nnls
@@ -186,3 +186,18 @@ def test_newtons_method_the_sqp_and_ipopt_agree_under_bounds_and_a_via_point(kin
     found = interior_point(passing.problem, free.solution.points)
     assert found.statuses == (Status.SOLVED,)
     assert found.points[0, :, :6] == pytest.approx(passing.states[:, :6], abs=1e-4)
+
+
+def test_joints_that_stick_are_solved_for_on_few_steps():
+    """Explicit steps of this length are unstable at rest, where friction is stiffest."""
+    robot = Robot(chain_urdf(2).replace('damping="0.05"', 'damping="0.5" friction="0.8"'))
+    mimic = imitate(reaching(robot, [0.6, 0.7], [60, 30, 2, 1, 1, 3], 1), [-1.2, 0.4], [0.6, 0.7])
+    model, data = robot.model, robot.model.createData()
+
+    def rate(_, x, u):
+        return np.r_[x[2:], pin.aba(model, data, x[:2], x[2:], u - 0.5 * x[2:] - 0.8 * np.tanh(x[2:] / 0.05))]
+
+    assert len(mimic.controls) <= 200
+    for x, u, after in zip(mimic.states, mimic.controls, mimic.states[1:], strict=False):
+        reached = solve_ivp(rate, mimic.time[:2], x, "Radau", args=(u,), rtol=1e-7, atol=1e-9).y[:, -1]
+        assert reached == pytest.approx(after, abs=5e-3)

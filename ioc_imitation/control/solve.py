@@ -1,5 +1,7 @@
 """Solving a `Problem`: Newton's method under bounds alone, the SQP under constraints, IPOPT if they fail."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from ..systems import System
@@ -21,14 +23,22 @@ def solve(
     tolerance: float = 1e-7,
     iterations: int = 80,
     fallback: bool = True,
+    continuation: bool = False,
 ) -> Solution:
     """Find a local optimum of each motion from a guess (D, N + 1, n_z). Check the result's `solved`.
 
     Args:
         near: the solution of a similar problem, whose multipliers help.
         fallback: whether to go on to IPOPT, which is slow, and may leave the basin of the guess.
+        continuation: whether to go by way of the optima under smoother friction. That is quicker from a guess
+            that does not know where joints stick, and slower from a recording.
     """
     start, warm = guess if isinstance(guess, Expansion) else problem.expand(guess), near is not None
+    for system in problem.system.smoothed if continuation else ():
+        rough = newton(replace(problem, system=system), start.points, near, tolerance=1e-3)
+        if not rough.solved.all():
+            break
+        start, near = problem.expand(rough.points), rough
     # Constraints that the guess does not touch may not bind at all, and Newton's method is far quicker.
     untouched = (
         not each.local and (each.values(start) > 10 * FEASIBLE).all() for each in problem.constraints

@@ -8,7 +8,7 @@ from ..control.problem import points_of
 from ..control.solve import solve
 from ..costs import Cost
 from ..errors import SolveError
-from ..systems.integrators import MAX_STEPS, Grid
+from ..systems.integrators import MAX_STEPS, Grid, fastest_rate, integrator_for
 from .constraining import Optimum, constrain
 from .drives import by_efforts
 from .findings import extrapolation
@@ -60,8 +60,16 @@ def plan(cost: Cost, request: Request, *, torques: bool = True) -> Mimic:
 
 
 def _first_grid(cost: Cost, request: Request) -> Grid:
-    """Add steps to a slow motion. Gravity does not slow down with it, and long steps diverge."""
+    """Add steps to a slow motion. Gravity does not slow down with it, and long steps diverge.
+
+    Coulomb friction is stiffest at rest, and may need implicit steps there.
+    """
     grid = Grid(np.array([request.duration]), request.steps or cost.steps, cost.integrator)
+    if cost.integrator == "rk4" and cost.system.smoothed:
+        count = cost.system.position_count
+        rest = np.pad(request.start[:count], (0, len(cost.system.names) - count))
+        rate = fastest_rate(cost.system, rest[None, None], grid.durations)
+        grid = replace(grid, integrator=integrator_for(rate, grid.steps))
     if request.steps or cost.integrator == "euler" or cost.system.is_linear:
         return grid
     longest = LONGEST_STEP * cost.duration / cost.steps

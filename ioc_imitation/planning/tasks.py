@@ -46,7 +46,7 @@ def solve_task(
         return straight_guess(system, grid, start[None], (start if goal is None else goal)[None])
 
     if not cost.demonstrations:
-        return solve(problem, straight())
+        return solve(problem, straight(), continuation=True)
     shown = _nearest(cost, problem, start, end)
     # The first step from a demonstration is its optimum's linear response to the new ends, so the
     # expansion there and its multipliers are all that is worth keeping between calls.
@@ -58,11 +58,11 @@ def solve_task(
     if not (near.solved[0] and (found := solve(problem, near.expansion, near, fallback=False)).solved[0]):
         found = solve(problem, _bent(problem, near.points if near.solved[0] else shown))
     if not found.solved[0]:
-        return solve(problem, straight())
+        return solve(problem, straight(), continuation=True)
     strayed = (np.abs(found.points - shown) / problem.scales)[..., : system.position_count].max()
     if problem.is_linear_quadratic or strayed < FAR:
         return found
-    rival = solve(problem, straight(), iterations=30, fallback=False)
+    rival = solve(problem, straight(), iterations=30, fallback=False, continuation=True)
     cheaper = rival.values[0] < found.values[0] - 1e-9 * abs(found.values[0])
     return rival if cheaper and rival.solved[0] else found
 

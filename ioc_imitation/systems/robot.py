@@ -36,6 +36,7 @@ class Robot(System):
         drive: what the control u is. With "acceleration" the joints are double integrators; with
             "jerk" the acceleration joins the state. The default is "effort" if the URDF has inertias.
         hand: the link or joint frame that counts as the end effector; by default the tool frame.
+        friction_speed: for `smoothed` alone; it is not saved.
 
     Attributes:
         joints: the joints of the state, in Pinocchio's order, without mimic and locked joints.
@@ -57,7 +58,9 @@ class Robot(System):
         drive: str | None = None,
         hand: str | None = None,
         notes: Sequence[str] = (),
+        friction_speed: float = FRICTION_SPEED,
     ) -> None:
+        self._friction_speed = friction_speed
         self.urdf, self.notes = urdf, tuple(notes)
         self._given: dict[str, Any] = {"drive": drive, "hand": hand, "notes": self.notes}
         linkage = Linkage(urdf, locked or {})
@@ -165,6 +168,11 @@ class Robot(System):
             self._drives[drive]._drives = self._drives
         return self._drives[drive]
 
+    @cached_property
+    def smoothed(self) -> tuple[System, ...]:
+        widths = (16, 4) if self.drive == "effort" and self._friction.any() else ()
+        return tuple(self.replace(friction_speed=width * FRICTION_SPEED) for width in widths)
+
     def beyond(self, joint: str) -> set[str]:
         """Return the joints that this one carries."""
         carried = {joint}
@@ -214,7 +222,9 @@ class Robot(System):
         torques = newton_euler.inverse_dynamics(
             self.model, self._spread(q) + self.offset, speed, self._spread(a)
         )
-        torques += ca.SX(self._damping) * speed + ca.SX(self._friction) * ca.tanh(speed / FRICTION_SPEED)
+        torques += ca.SX(self._damping) * speed + ca.SX(self._friction) * ca.tanh(
+            speed / self._friction_speed
+        )
         return ca.Function("inverse_dynamics", [q, v, a], [ca.SX(self.coupling.T) @ torques])
 
     @cached_property

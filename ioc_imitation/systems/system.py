@@ -111,6 +111,11 @@ class System:
     def is_linear(self) -> bool:
         return bool(ca.is_linear(self.rate, self.z))
 
+    @cached_property
+    def smoothed(self) -> tuple["System", ...]:
+        """The same system with its near-discontinuities widened ever less, for solvers to work through."""
+        return ()
+
     def signal(self, name: str) -> ca.SX:
         """Return a named quantity that a cost may use, as an expression of the symbols `x` and `u`.
 
