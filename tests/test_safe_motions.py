@@ -2,13 +2,14 @@
 
 import json
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 import pytest
 from arms import assert_obeys_pinocchio, chain, chain_urdf, reaching
 from robot_builders import chain_urdf as limbs
 
-from benchmarks.safety import TOO_FAR, heights, outside, summary, sweep
+from benchmarks.safety import TOO_FAR, heights, outside, recorded, summary, sweep
 from ioc_imitation import Cost, Demonstration, InputError, Limits, Robot, imitate, learn
 from ioc_imitation.cli import main
 
@@ -79,6 +80,27 @@ def test_an_excursion_stands_only_if_the_alternatives_agree_and_the_cost_predict
 def test_the_region_covers_what_the_request_names(lured):
     mimic = imitate(lured, [-1, 0], duration=5, via=[(2.5, [2, 1])])
     assert 2 <= mimic.states[:, 0].max() < 2.05 and mimic.states[:, 0].min() == pytest.approx(-1)
+
+
+def test_a_via_point_of_the_hand_gives_spare_joints_no_licence():
+    robot = chain(3, axis="0 0 1").driven_by("acceleration")
+    cost = reaching(robot, [0, 0, 3], [0, 0, 1, 0, 0, 0, 0.1, 0.1, 0.1], 0.5, steps=40)
+    cost = shown_by(cost, ([0, 1, 0], [0.5, 1, 0.3]))
+    angles = np.cumsum([0.25, 1, 0.15])
+    point = 0.4 * np.array([np.cos(angles).sum(), np.sin(angles).sum(), 0])
+    free, kept = (
+        imitate(cost, duration=5, hand_via=[(2.5, point)], extrapolate=each) for each in (True, False)
+    )
+    assert free.states[20, 2] > 0.6 and kept.states[:, 2].max() < 0.35
+
+
+def test_between_a_real_picks_places_the_hand_keeps_above_the_table(data):
+    robot, shown, _ = recorded("pick", 5, data, np.random.default_rng(0))
+    cost = learn(robot, shown, jobs=1).cost
+    lowest = min(heights(robot, each.positions).min() for each in shown)
+    for first, last in pairwise(shown):
+        mimic = imitate(cost, first.positions[0], last.positions[-1])
+        assert heights(robot, mimic.states[:, :7]).min() > lowest - 0.006
 
 
 def test_a_motion_that_cannot_stay_inside_is_refused_with_the_joint_and_the_amount(lured, tmp_path, capsys):

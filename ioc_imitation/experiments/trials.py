@@ -103,7 +103,7 @@ def on_steps(motion: Motion) -> Motion:
 def _follow(cost: Cost, reference: Motion) -> Motion:
     """Imitate from the reference's start, on the steps of the reference."""
     steps = STEPS * -(-cost.steps // STEPS)
-    return on_steps(imitate(replace(cost, steps=steps), reference.states[0], reference.states[-1]))
+    return on_steps(imitate(replace(cost, steps=steps), *reference.states[[0, -1]], extrapolate=True))
 
 
 def accuracy(

@@ -11,13 +11,11 @@ from typing import cast
 import casadi as ca
 import numpy as np
 
-from ..control.between import locate, points_at
 from ..control.constraints import PathConstraint
-from ..control.problem import Problem
 from ..control.solve import solve
 from ..costs import Cost
 from ..errors import SolveError
-from ..systems import Robot
+from ..systems import Robot, TerminalSet
 from ..systems.batched import Batched
 from ..systems.taylor import Expansion
 from .constraining import Optimum
@@ -75,7 +73,8 @@ class Region:
         limits = edges + np.where(close, MARGIN * self._far, np.maximum(self._far, 1.1 * excursion))
         if unsupported.any():
             return self._inside(optimum, limits, excursion * unsupported)
-        if demands.obstacles and not demands.has_floor:  # a way round may not lead through the table
+        may_touch = demands.self_collision and demands.body and len(demands.body.pairs())
+        if (demands.obstacles or may_touch) and not demands.has_floor:  # no way round leads through the table
             return self._above(optimum, -limits[0, -1])
         return optimum
 
@@ -118,7 +117,7 @@ class Region:
             other = replace(self.cost, weights=weights, alternatives=())
             vars(other)["compiled"] = self.cost.compiled  # the features are the same
             posed = pose(other, problem.grid, request.start, request.end)
-            rival: Problem = replace(problem, objective=posed.objective)
+            rival = replace(problem, objective=posed.objective)
             if not (found := solve(rival, solution.expansion, solution, fallback=False)).solved[0]:
                 return np.full(outside.shape[1:], np.inf)
             disagreement = np.maximum(disagreement, np.abs(self._sides(found.points[0]) - own))
@@ -143,22 +142,37 @@ class Region:
         return float(error) * max(1.0, distance / max(spread, 1e-3))
 
     def _edges(self, at: Expansion) -> np.ndarray:
-        request, count = self.request, at.system.position_count
-        waypoints, duration = request.demands.waypoints, at.grid.durations[0]
-        times = [0.0, *(each.time for each in waypoints), *[duration] * (request.end is not None)]
-        poses = [*points_at(at, *locate(at, np.array(times)))[:, :count]]
-        arrivals = [*(each.target for each in waypoints if not each.hand), request.end]
-        lead = BRAKING * min(duration, self.cost.duration)
-        for states, sign in ([request.start, *arrivals[:-1]], 1), (arrivals, -1):
-            whole = [each for each in states if isinstance(each, np.ndarray) and len(each) > count]
-            poses += [each[:count] + sign * lead * each[count : 2 * count] for each in whole]
+        """Only a terminal set leaves it to the motion itself where the region must reach."""
+        end = at.points[0, -1:] if isinstance(self.request.end, TerminalSet) else self.request.start[None]
+        return np.maximum(self._named, self._sides(end)[0])
+
+    @cached_property
+    def _named(self) -> np.ndarray:
+        cost, request, count = self.cost, self.request, self.cost.system.position_count
+        vias = []
+        for each in request.demands.waypoints:
+            # Of the poses that put the hand there, the cost might choose any. Count one like those shown.
+            share = (each.time or 0.0) / request.duration
+            seeds = [one.states[round(share * len(one.controls)), :count] for one in cost.demonstrations]
+            vias.append(each.reach(cost.system, seeds) if each.hand else each.target)
+        goals = [request.end] if isinstance(request.end, np.ndarray) else []
+        poses, lead = [], BRAKING * min(request.duration, cost.duration)
+        for states, seconds in ([request.start, *vias], lead), ([*vias, *goals], -lead):
+            poses += [each[:count] for each in states]
+            poses += [
+                each[:count] + seconds * each[count : 2 * count] for each in states if len(each) > count
+            ]
         edges = np.maximum(self._shown, self._sides(np.array(poses)).max(0))
         edges[1, -1] = 1e9  # the hand may rise as it likes
         return edges
 
-    @cached_property
+    @property
     def _shown(self) -> np.ndarray:
-        return self._sides(np.vstack([each.states for each in self.cost.demonstrations])).max(0)
+        if "shown" not in (memory := self.cost.memory):
+            memory["shown"] = self._sides(np.vstack([each.states for each in self.cost.demonstrations])).max(
+                0
+            )
+        return cast(np.ndarray, memory["shown"])
 
     def _sides(self, states: np.ndarray) -> np.ndarray:
         positions = states[:, : self.cost.system.position_count]
