@@ -100,7 +100,7 @@ def test_between_a_real_picks_places_the_hand_keeps_above_the_table(data):
     lowest = min(heights(robot, each.positions).min() for each in shown)
     for first, last in pairwise(shown):
         mimic = imitate(cost, first.positions[0], last.positions[-1])
-        assert heights(robot, mimic.states[:, :7]).min() > lowest - 0.006
+        assert heights(robot, mimic.states[:, :7]).min() > lowest - 0.005
 
 
 def test_a_motion_that_cannot_stay_inside_is_refused_with_the_joint_and_the_amount(lured, tmp_path, capsys):
@@ -131,7 +131,7 @@ def test_a_way_round_an_obstacle_does_not_lead_through_the_table():
     sphere = [((1.15, 0, lowest + 0.06), 0.08)]
     free, kept = (imitate(cost, spheres=sphere, extrapolate=each).states[:, :3] for each in (True, False))
     assert heights(cost.system, free).min() < lowest - 0.03
-    assert heights(cost.system, kept).min() > lowest - 0.006
+    assert heights(cost.system, kept).min() > lowest - 0.005
 
 
 def test_one_reach_asked_for_slower_stays_on_its_range():

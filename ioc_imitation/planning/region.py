@@ -24,7 +24,7 @@ from .request import Request
 from .tasks import demonstrated_guess, pose
 from .waypoints import hand_position
 
-FAR = {"rad": 0.2, "m": 0.04, "height": 0.005}
+FAR = {"rad": 0.2, "m": 0.04, "height": 0.004}
 """How far a joint or the hand's height may leave the region without the support of evidence."""
 
 MARGIN = 0.2
