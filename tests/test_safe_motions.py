@@ -103,6 +103,11 @@ def test_between_a_real_picks_places_the_hand_keeps_above_the_table(data):
         assert heights(robot, mimic.states[:, :7]).min() > lowest - 0.005
 
 
+def test_a_duration_of_zero_is_bad_input_also_with_a_via_point(lured):
+    with pytest.raises(InputError, match="positive number of seconds"):
+        imitate(lured, duration=0, via=[(0.2, [0, 0])])
+
+
 def test_a_motion_that_cannot_stay_inside_is_refused_with_the_joint_and_the_amount(lured, tmp_path, capsys):
     lured.save(tmp_path / "cost.json")
     command = ["imitate", str(tmp_path / "cost.json"), "-o", str(tmp_path / "mimic.csv"), "--json"]

@@ -13,6 +13,7 @@ from ..collision.body import Body
 from ..costs import Cost
 from ..errors import InputError
 from ..systems import Robot, System, TerminalSet
+from ..systems.integrators import Grid
 from .duration import best_duration
 from .limits import Limits
 from .mimic import Mimic
@@ -100,6 +101,7 @@ def imitate(
     end = _ending(system, last)
     refuse_collisions(demands, first, end if hand_goal is None else None)
     seconds = cost.duration if duration is None or duration == "free" else float(duration)
+    Grid(np.array([seconds]), steps or cost.steps, cost.integrator)  # refuses a bad duration
     if tilt := tilt_limit(system, upright):
         requirements = [*requirements, partial(keep_upright, limit=tilt, held=first[: system.position_count])]
     request = Request(first, end, seconds, steps, demands, tuple(requirements), extrapolate)
@@ -107,7 +109,7 @@ def imitate(
     if duration == "free":
         request = replace(request, duration=best_duration(cost, request))
     for waypoint in demands.waypoints:
-        if request.duration > 0 and not 0 < (waypoint.time or 0) < request.duration:
+        if not 0 < (waypoint.time or 0) < request.duration:
             raise InputError(
                 f"The motion does not pass {waypoint.name}. Give a time between 0 and {request.duration:g} s."
             )
