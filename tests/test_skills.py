@@ -1,6 +1,7 @@
 """Skills: learning stages and places, and solving for the whole task. Pinocchio measures the hand."""
 
 import json
+import pickle
 from dataclasses import replace
 
 import numpy as np
@@ -327,3 +328,29 @@ def test_real_pours_keep_their_peaks_and_their_way_to_a_moved_place():
     assert row["gap_mm"] < 5
     assert lift == pytest.approx(people_lift, rel=0.2)
     assert tilt == pytest.approx(people_tilt, abs=8)
+
+
+def test_the_hand_swings_round_the_base_where_it_cannot_go_straight(skill):
+    mimic = imitate(skill, place={"grasp": (-0.03, 0.45, 0.03), "release": (0.0, -0.45, 0.05)})
+    assert np.linalg.norm(during(mimic, "carry")[:, :2, 3], axis=1).min() > 0.4
+    assert "swings round the base" in str(mimic)
+
+
+def test_a_lift_ends_above_wherever_the_grasp_is_and_the_estimate_pickles():
+    down, up = np.array([0.2, 0.6, 1.7, 0.84, 0]), np.array([0.2, 0.35, 1.65, 1.14, 0])
+    shown = through(PERSON.home, down, down, up, gripper=lambda time: 1.0 * (time < 2.2))
+    skill = pickle.loads(pickle.dumps(learn(ARM, shown))).cost
+    usual, moved = (during(imitate(skill, move={"grasp": (0, y, 0)}), "carry")[:, :3, 3] for y in (0, -0.2))
+    assert_allclose(moved[-1] - moved[0], usual[-1] - usual[0], atol=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("name", "values"),
+    [
+        ("gripper", np.random.default_rng(0).normal(1, 1e-3, 61)),
+        ("finger", 0.03 + 5e-4 * (np.arange(61) > 30)),
+    ],
+)
+def test_a_gripper_that_only_jitters_makes_no_skill(name, values):
+    shown = replace(through(PERSON.home, np.add(PERSON.home, 0.3)), gripper=values, gripper_name=name)
+    assert type(learn(ARM, shown, family="constant", effort="acceleration").cost) is Cost

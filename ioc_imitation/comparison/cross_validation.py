@@ -5,6 +5,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -59,10 +60,11 @@ def compare(
     if isinstance(demonstrations, Sequence) and any(
         getattr(each, "shows_a_skill", False) for each in demonstrations
     ):
+        from ..skills.learning import NoStagesError
         from .skills import compare_skills
 
         unused = {"expert": expert, "free_end": free_end, "steps": steps, "integrator": integrator}
-        with one_blas_thread():
+        with one_blas_thread(), suppress(NoStagesError):
             return compare_skills(system, demonstrations, methods, folds, progress, unused | options)
     Grid(np.ones(1), 2 if steps is None else steps, integrator or "rk4")  # refuses once what every fit would
     workers = Workers(jobs, scheduler)

@@ -31,8 +31,9 @@ def compare_skills(
     options: Mapping[str, Any],
 ) -> Comparison:
     """Do as `compare` says. An error is the path distance of the hand, averaged over the stages."""
-    recordings = checked(demonstrations, options)
+    recordings = checked(demonstrations, {})
     whole, shown = fit_skill(system, recordings, {}, None)
+    checked(recordings, options)
     recordings = [recordings[each["number"]] for each in whole.evidence["demonstrations"]]
     if len(recordings) < 2:
         raise InputError("With one demonstration nothing can be held out. Record two or more.")

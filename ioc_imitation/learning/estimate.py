@@ -85,7 +85,8 @@ def learn(
             "steps": steps,
             "integrator": integrator,
         }
-        return learn_skill(system, demonstrations, mark or {}, closed, progress, unused | options)
+        if skill := learn_skill(system, demonstrations, mark or {}, closed, progress, unused | options):
+            return skill
     name, function = (
         (method, find_method(method))
         if isinstance(method, str)

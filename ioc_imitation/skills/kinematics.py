@@ -48,6 +48,10 @@ class Hand:
         self.dexterous = self.freedoms == 6
         self.base = np.array(robot.model.jointPlacements[1].translation)
 
+    def __reduce__(self) -> tuple[type, tuple[Robot]]:
+        """CasADi does not pickle its symbols."""
+        return Hand, (self.robot,)
+
     @cached_property
     def curvature(self) -> Batched:
         """The Hessian of forces . f, as a function of (q, forces)."""

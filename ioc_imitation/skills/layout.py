@@ -16,8 +16,9 @@ from .skill import Skill
 MISS = 3e-4
 """Metres by which the hand may miss a place."""
 
-TURNED, TILTED = np.radians(2), np.radians(25)
-"""How far the hand may be turned from a pose that it could have; and tilted, where it cannot have any."""
+TURNED, TILTED, UNASKED = np.radians([2, 25, 45])
+"""How far the hand may be turned from a pose that was asked for; tilted from it, if the arm cannot have every
+pose; and tilted from the demonstrations' own, if only the position was asked for."""
 
 FLIPPED = 1.2
 """Radians. A joint between the first and the last that is so far from where the demonstrations lead has
@@ -114,6 +115,7 @@ def met(hand: Hand, target: Target, *, oriented: bool, anywhere: bool = False) -
     if target.fixed:
         return target, 0.0
     pose, count = target.pose, len(target.posture)
+    most = TILTED if target.exact else UNASKED
     strict = target.exact and hand.dexterous
     # The arm may have to swing far round its base, which no small step from the demonstrated posture finds.
     swing = frames.wrapped(
@@ -128,9 +130,7 @@ def met(hand: Hand, target: Target, *, oriented: bool, anywhere: bool = False) -
             np.linalg.norm((reached - pose)[:, :3, 3], axis=1),
             frames.angle(reached, pose) * oriented,
         )
-        sound = (misses < MISS) & (
-            turns < TURNED if strict else frames.tilt(reached, pose) * oriented < TILTED
-        )
+        sound = (misses < MISS) & (turns < TURNED if strict else frames.tilt(reached, pose) * oriented < most)
         sound &= np.abs(found[:, None] - found[: len(near)])[..., 1:-1].max(2, initial=0).min(1) < FLIPPED
         costs = np.linalg.norm((found - target.posture)[:, 1:], axis=1) + 2 * turns + 100 * misses
         best = int(np.argmin(costs + 100 * ~sound + 0.01 * np.abs(found - target.posture)[:, 0]))

@@ -30,6 +30,10 @@ Column = tuple[str, list[Event]]
 """The name of a place, and its event in each recording."""
 
 
+class NoStagesError(InputError):
+    """The recordings show one motion of the joints after all."""
+
+
 def fit_skill(
     system: System, recordings: Sequence[Demonstration], marks: Mapping[str, float], closed: str | None
 ) -> tuple[Skill, list[Passages]]:
@@ -45,7 +49,9 @@ def fit_skill(
     gripper = (
         next((each.gripper_name for each in recordings if each.gripper is not None), "") if columns else ""
     )
-    if not columns and any(each.gripper is not None for each in takes):
+    if not columns and any(each.gripper is not None for each in recordings):
+        if takes[0].joints.size and not (marks or takes[0].objects):
+            raise NoStagesError("The gripper neither grasps nor releases anything. Use --gripper none.")
         notes.append("The gripper neither grasps nor releases anything, and is left out.")
     speed = _gripper_speed(system, gripper)
     shown = _cut(hand, takes, columns)

@@ -17,6 +17,9 @@ from .kinematics import Hand
 RATE = 100.0
 """Samples a second that are kept, at most."""
 
+JITTER = 0.03
+"""A gripper's joint that keeps within this share of its range does nothing."""
+
 
 @dataclass(frozen=True, eq=False)
 class Take:
@@ -88,10 +91,17 @@ def read_takes(system: System, recordings: Sequence[Demonstration]) -> tuple[Han
     names = [name for name in recordings[0].objects if all(name in each.objects for each in recordings)]
     if lacking := sorted({name for each in recordings for name in each.objects} - {*names}):
         notes.append(f"Not every recording has {', '.join(lacking)}, so it is ignored.")
-    return hand, [_take(hand, each, names) for each in recordings], notes
+    ranges = dict(
+        zip(system.joints, np.nan_to_num(np.diff(system.hard_limits, axis=0)[0], posinf=0), strict=True)
+    )
+    return (
+        hand,
+        [_take(hand, each, names, JITTER * ranges.get(each.gripper_name, 0)) for each in recordings],
+        notes,
+    )
 
 
-def _take(hand: Hand, recording: Demonstration, objects: list[str]) -> Take:
+def _take(hand: Hand, recording: Demonstration, objects: list[str], least_stroke: float) -> Take:
     ticks = np.floor((recording.time - recording.time[0]) * RATE + 1e-6)
     kept = recording.take(np.union1d(np.unique(ticks, return_index=True)[1], [len(ticks) - 1]))
     for name, values in {"the hand": kept.hand, **kept.objects}.items():
@@ -100,4 +110,5 @@ def _take(hand: Hand, recording: Demonstration, objects: list[str]) -> Take:
     posed = kept.hand if not kept.positions.size else None
     poses = hand.poses(kept.positions) if posed is None else frames.from_columns(posed)
     seen = {name: frames.from_columns(kept.objects[name]) for name in objects}
-    return Take(kept.source, kept.time, poses, kept.positions, kept.gripper, seen)
+    gripper = kept.gripper if kept.gripper is not None and np.ptp(kept.gripper) > least_stroke else None
+    return Take(kept.source, kept.time, poses, kept.positions, gripper, seen)

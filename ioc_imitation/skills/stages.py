@@ -124,7 +124,12 @@ class Geometry:
         if not self.blocks.arc:
             return blend(points, progress)
         own = points - self.base
-        polar = [np.linalg.norm(own[:, :2], axis=1), np.unwrap(frames.bearing(own)), own[:, 2]]
+        usual = np.unwrap(frames.bearing(self.ends[:, :3, 3] - self.base))  # so that it swings the way shown
+        polar = [
+            np.linalg.norm(own[:, :2], axis=1),
+            usual + frames.wrapped(frames.bearing(own) - usual),
+            own[:, 2],
+        ]
         radius, bearing, height = blend(np.transpose(polar), progress).T
         return self.base + np.column_stack([radius * np.cos(bearing), radius * np.sin(bearing), height])
 
@@ -177,6 +182,10 @@ class Stage:
         """Return the demonstrated joints, shifted to those at the two ends."""
         curves = self.curves_for(ends)
         return blend(joints, curves[:, _PROGRESS].clip(0, 1)) + curves[:, _JOINTS]
+
+    def swinging(self) -> "Stage":
+        """Return the stage with the hand swinging round the robot's base."""
+        return replace(self, geometry=replace(self.geometry, blocks=replace(self.geometry.blocks, arc=True)))
 
     def with_postures(self, postures: np.ndarray) -> "Stage":
         """Return the stage for an arm that makes it with these joints, shape (S, p)."""

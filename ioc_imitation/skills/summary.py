@@ -13,7 +13,7 @@ from ..parallel import one_blas_thread
 from ..planning import imitate
 from ..systems import System
 from . import frames
-from .learning import fit_skill
+from .learning import NoStagesError, fit_skill
 from .mimic import SkillMimic
 from .passages import Passages
 from .places import Place
@@ -69,17 +69,21 @@ def learn_skill(
     closed: str | None,
     progress: Callable[[str], None],
     options: Mapping[str, Any],
-) -> SkillEstimate:
-    """Fit a skill, and measure it by solving for some demonstrations' own places."""
-    given = checked(recordings, options)
+) -> SkillEstimate | None:
+    """Fit a skill, and measure it by solving for some demonstrations' own places. None if they show none."""
     with one_blas_thread():
         progress(f"Cutting {len(recordings)} recording{'s' * (len(recordings) > 1)} into stages")
-        skill, shown = fit_skill(system, given, marks, closed)
+        try:
+            skill, shown = fit_skill(system, checked(recordings, {}), marks, closed)
+        except NoStagesError:
+            return None
+        checked(recordings, options)
         progress("Solving for the skill's own motions")
         mimics, errors, notes = [], [], list(skill.evidence["notes"])
         for index in np.unique(np.linspace(0, len(skill.paths) - 1, SOLVED).astype(int)).tolist():
             try:
-                mimics.append(mimic := replay(skill, shown, index))
+                mimic = replay(skill, shown, index)
+                mimics.append(Motion(mimic.time, mimic.states, mimic.controls))
                 errors.append(_square_error(skill, mimic, shown, index))
             except IocError as error:
                 notes.append(
