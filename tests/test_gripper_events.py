@@ -37,6 +37,7 @@ def take(first, *moves, noise=0.0, source="take"):
         pytest.param(40, [(3.1, 10), (3.5, 40), (4, 15), (9, 40)], 15, id="tries twice"),
         pytest.param(40, [(4, 15), (8.1, 25), (8.5, 15), (9, 40)], 15, id="loosens its grip"),
         pytest.param(40, [(1.2, 0), (2, 40), (4, 15), (9, 40)], 15, id="flaps on the way"),
+        pytest.param(0, [(1.5, 40), (4, 15), (9, 40), (10.9, 20)], 15, id="half closes on the way home"),
         pytest.param(0, [(1.5, 45), (4, 12), (9, 20), (11, 0)], 12, id="opens only a little"),
     ],
 )

@@ -112,19 +112,23 @@ def _travel(take: Take, first: float, last: float) -> float:
     return float(frames.distance(poses, poses[0]).max())
 
 
+def _looks_like_a_grasp(take: Take, move: Event, since: float, until: float) -> bool:
+    """Tell whether the hand comes down to a move of the gripper, stops, and goes up from it."""
+    rises = []
+    for poses in take.between(since, move.time)[::-1], take.between(move.time, until):
+        offsets = (poses - poses[0])[:, :3, 3]
+        nearby = np.argmax(np.append(np.linalg.norm(offsets, axis=1), np.inf) > 0.15)
+        rises.append(offsets[:nearby, 2].max())
+    return bool(move.pace < PASSING / 2 and min(rises) > CARRY)
+
+
 def _closes_upwards(take: Take) -> bool:
-    """Tell whether the first move is a rise with the marks of a grasp: a reach, a stop, a turn and a lift."""
     moves = _moves(take, 1.0)
-    if not moves or moves[0].kind != "release" or moves[0].pace > PASSING / 2:
-        return False
-    when, until = moves[0].time, moves[1].time if moves[1:] else take.time[-1]
-    sides = take.between(0.0, when)[::-1, :3, 3], take.between(when, until)[:, :3, 3]
-    # The hand comes down to a grasp and goes up from it. Where it opens on the way, it does one at most.
-    nearby = [
-        side[: np.argmax(np.append(np.linalg.norm(side - side[0], axis=1), 1) > 0.15)] for side in sides
-    ]
-    rises = [side[:, 2].max() - side[0, 2] for side in nearby]
-    return len(moves) > 1 and bool(min(rises) > CARRY)
+    return (
+        len(moves) > 1
+        and moves[0].kind == "release"
+        and _looks_like_a_grasp(take, moves[0], 0.0, moves[1].time)
+    )
 
 
 def _events(take: Take, sign: float) -> list[Event]:
@@ -135,7 +139,7 @@ def _events(take: Take, sign: float) -> list[Event]:
         if len(moves) == 1:  # it began with the object in its hand
             return moves if _travel(take, 0.0, moves[0].time) > CARRY else []
         moves = moves[1:]
-    stroke, shut = np.ptp(take.gripper), (sign * take.gripper).min()
+    stroke = np.ptp(take.gripper)
     holds: list[list[Event]] = []
     for hold in (moves[index : index + 2] for index in range(0, len(moves), 2)):
         if holds and _travel(take, holds[-1][-1].time, hold[0].time) < CARRY:
@@ -145,11 +149,13 @@ def _events(take: Take, sign: float) -> list[Event]:
                 holds[-1][1] = hold[1]  # it loosened its grip and took it again
                 continue
         holds.append(hold)
-    if len(holds) > 1 and len(holds[-1]) == 1:
-        # A last closing that is never undone holds something only if it stops where that stops it.
-        last = holds[-1][0]
-        if sign * last.after - shut < SWING * stroke or last.pace > PASSING:
-            holds.pop()
+    # A last closing that is never undone is mostly on nothing.
+    if (
+        holds[1:]
+        and not holds[-1][1:]
+        and not _looks_like_a_grasp(take, holds[-1][0], holds[-2][-1].time, take.time[-1])
+    ):
+        holds.pop()
     carries = [_travel(take, hold[0].time, hold[1].time if hold[1:] else take.time[-1]) for hold in holds]
     least = max(CARRY, FUMBLE * max(carries))
     real = [hold for hold, carry in zip(holds, carries, strict=True) if carry > least] or holds[-1:]
