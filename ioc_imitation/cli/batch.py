@@ -41,7 +41,7 @@ def run(arguments: argparse.Namespace) -> None:
         else:
             path = os.path.join(arguments.out, f"{name}.json")
             rows.append({"task": name, "failure": None, "output": path} | outcome.to_dict())
-            error = f"{outcome.imitation_error:.2g} {system.position_unit}".strip()
+            error = f"{outcome.imitation_error:.2g} {rows[-1].get('unit', system.position_unit)}".strip()
             news = f"{len(outcome.mimics)} imitated to {error} RMS; wrote {path}"
         lines.append(f"{name:{width}}  {news}")
     report(arguments, {"tasks": rows}, "\n".join(lines))

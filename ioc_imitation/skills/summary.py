@@ -33,6 +33,11 @@ class SkillEstimate(Estimate):
 
     cost: Skill
 
+    @property
+    def imitation_error(self) -> float:
+        """NaN if no demonstration's own task could be solved; the notes say why."""
+        return super().imitation_error if self.mimics else np.nan
+
     def to_dict(self) -> dict[str, Any]:
         skill = self.cost
         scatters = {
@@ -41,6 +46,7 @@ class SkillEstimate(Estimate):
         return {
             **skill.evidence,
             "hand": skill.hand.robot.hand,
+            "unit": _unit(skill),
             "gripper": skill.gripper or None,
             "duration": skill.duration,
             "places": {
@@ -144,6 +150,11 @@ def _square_error(skill: Skill, mimic: SkillMimic, shown: Sequence[Passages], in
     return float(np.average(squares, weights=[stage.duration for stage in shown]))
 
 
+def _unit(skill: Skill) -> str:
+    """That of the errors: the joints' if they were recorded, else the hand's."""
+    return skill.system.position_unit if skill.demonstrations else "m"
+
+
 def ignored(skill: Skill) -> list[str]:
     return [name for name in skill.objects if name not in skill.defaults]
 
@@ -193,7 +204,7 @@ def outline(skill: Skill) -> list[tuple[str, str]]:
 
 def errors_in_words(skill: Skill) -> list[str]:
     expected, achieved = skill.evidence["expected_error"], skill.evidence["imitation_error"]
-    unit = skill.system.units[0] if skill.demonstrations else "m at the hand"
+    unit = _unit(skill)
     lines = (
         []
         if expected is None
