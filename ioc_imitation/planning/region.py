@@ -4,6 +4,7 @@ It is each joint's demonstrated range and all heights of the hand above the lowe
 the poses that the request itself names. A motion may leave it by far only where the evidence supports that.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import cast
@@ -12,6 +13,7 @@ import casadi as ca
 import numpy as np
 
 from ..control.constraints import PathConstraint
+from ..control.problem import Solution
 from ..control.solve import solve
 from ..costs import Cost
 from ..errors import SolveError
@@ -31,7 +33,7 @@ MARGIN = 0.2
 """The share of that which is left to a motion that has to be kept inside."""
 
 SUPPORT = 1 / 3
-"""An excursion is supported if the doubt of it is at most this share of it."""
+"""An excursion is supported if the doubt of it is at most this share of its part beyond `FAR`."""
 
 BRAKING = 0.1
 """A pose that is named with a speed also covers where that speed leads in this share of the duration."""
@@ -67,7 +69,7 @@ class Region:
         excursion = beyond.max(0)
         far = unsupported = excursion > self._far
         if far.any() and self.cost.alternatives:
-            unsupported = far & (self._doubt(optimum, beyond > 0) > SUPPORT * excursion)
+            unsupported = far & (self._doubt(optimum, beyond > 0) > SUPPORT * (excursion - self._far))
         # What is barred to one joint would go to the others, so they are held close too.
         close = unsupported | (~far & unsupported[:, :-1].any())
         limits = edges + np.where(close, MARGIN * self._far, np.maximum(self._far, 1.1 * excursion))
@@ -108,23 +110,31 @@ class Region:
     def _doubt(self, optimum: Optimum, outside: np.ndarray) -> np.ndarray:
         """Return how far off each side may be while the motion is `outside` it, shape (2, signals).
 
-        That is the disagreement of the alternative weights' optima, plus the cost's own error, which they
-        all share and so cannot show.
+        That is its rivals' disagreement, plus the cost's own error, which they share and so cannot show.
         """
-        problem, solution, request = optimum.problem, optimum.solution, self.request
+        problem, solution = optimum.problem, optimum.solution
         own, disagreement = self._sides(solution.points[0]), np.zeros(outside.shape)
-        for weights in self.cost.alternatives:
-            other = replace(self.cost, weights=weights, alternatives=())
-            vars(other)["compiled"] = self.cost.compiled  # the features are the same
-            posed = pose(other, problem.grid, request.start, request.end)
-            rival = replace(problem, objective=posed.objective)
-            if not (found := solve(rival, solution.expansion, solution, fallback=False)).solved[0]:
+        for found in self._rivals(optimum):
+            if not found.solved[0]:
                 return np.full(outside.shape[1:], np.inf)
             disagreement = np.maximum(disagreement, np.abs(self._sides(found.points[0]) - own))
         count = problem.system.position_count
         lever = np.linalg.norm(self._height(solution.points[0, own[:, 0, -1].argmax(), :count])[1])
         error = self._error(solution.points[0, [0, -1], :count]) * np.append(np.ones(count), lever)
         return (disagreement * outside).max(0) + error
+
+    def _rivals(self, optimum: Optimum) -> Iterator[Solution]:
+        """Yield the optima, for the same request, of other costs that the demonstrations support as well."""
+        cost, problem, solution, end = self.cost, optimum.problem, optimum.solution, self.request.end
+        rivals = [(replace(cost, weights=weights, alternatives=()), end) for weights in cost.alternatives]
+        if isinstance(end, np.ndarray):
+            # Whether the cost moves with a goal beyond those shown is open: it may as well stay.
+            goals = np.array([each.states[-1] for each in cost.demonstrations])
+            rivals.append((cost, end.clip(goals.min(0), goals.max(0))))
+        for other, goal in rivals:
+            vars(other)["compiled"] = cost.compiled  # the features are the same
+            objective = pose(other, problem.grid, self.request.start, goal).objective
+            yield solve(replace(problem, objective=objective), solution.expansion, solution, fallback=False)
 
     def _error(self, ends: np.ndarray) -> float:
         """Return the error to expect of a joint, in proportion to how far beyond those shown the ends lie.

@@ -1,6 +1,7 @@
 """A cost's task between two ends: its optimal control problem, and where the search for it starts."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -41,12 +42,8 @@ def solve_task(
     """
     system, grid, size = cost.system, problem.grid, cost.system.state_size
     goal = end if isinstance(end, np.ndarray) else None
-
-    def straight() -> np.ndarray:
-        return straight_guess(system, grid, start[None], (start if goal is None else goal)[None])
-
     if not cost.demonstrations:
-        return solve(problem, straight(), continuation=True)
+        return _from_straight(problem, start, end)
     shown = _nearest(cost, problem, start, end)
     # The first step from a demonstration is its optimum's linear response to the new ends, so the
     # expansion there and its multipliers are all that is worth keeping between calls.
@@ -58,13 +55,20 @@ def solve_task(
     if not (near.solved[0] and (found := solve(problem, near.expansion, near, fallback=False)).solved[0]):
         found = solve(problem, _bent(problem, near.points if near.solved[0] else shown))
     if not found.solved[0]:
-        return solve(problem, straight(), continuation=True)
+        return _from_straight(problem, start, end)
     strayed = (np.abs(found.points - shown) / problem.scales)[..., : system.position_count].max()
     if problem.is_linear_quadratic or strayed < FAR:
         return found
-    rival = solve(problem, straight(), iterations=30, fallback=False, continuation=True)
+    rival = _from_straight(problem, start, end, iterations=30, fallback=False)
     cheaper = rival.values[0] < found.values[0] - 1e-9 * abs(found.values[0])
     return rival if cheaper and rival.solved[0] else found
+
+
+def _from_straight(problem: Problem, start: np.ndarray, end: object, **options: Any) -> Solution:
+    """Solve from a straight move, which knows no demonstration. The options are those of `solve`."""
+    goal = end if isinstance(end, np.ndarray) else start
+    guess = straight_guess(problem.system, problem.grid, start[None], goal[None])
+    return solve(problem, guess, continuation=True, **options)
 
 
 def demonstrated_guess(cost: Cost, problem: Problem, start: np.ndarray, end: object) -> np.ndarray:
