@@ -18,6 +18,8 @@ PARTS = (
     "targets",
     "scaling",
     "commands",
+    "search",
+    "sizes",
     "kinesthetic",
     "reading",
     "sum_of_squares",

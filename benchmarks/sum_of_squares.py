@@ -8,9 +8,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from ioc_imitation import imitate
+from ioc_imitation.estimators.sos.method import samples_of
 from ioc_imitation.experiments import trials
 from ioc_imitation.experiments.experts import arm_expert, expert, squared_torque_error
-from ioc_imitation.learning.sos import samples_of
 from ioc_imitation.systems import BUILTIN_SYSTEMS
 
 from .measuring import Row, call, timed

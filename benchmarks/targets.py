@@ -7,10 +7,10 @@ from pathlib import Path
 import numpy as np
 
 from ioc_imitation import Cost, Robot, imitate, read_demonstration
+from ioc_imitation.costs.families import Family
 from ioc_imitation.estimators.triangle import Program, Pull, TriangleResult
 from ioc_imitation.estimators.triangle.structured import solve_structured
 from ioc_imitation.learning import Task
-from ioc_imitation.learning.ladder import CONSTANT_FAMILY
 from ioc_imitation.systems.taylor import Expansion
 
 from .experts import Expert, learn_in_python, learned, measure_learning, panda
@@ -34,7 +34,7 @@ def estimator(solver: str, urdf: str, locked: dict[str, float] | None, path: str
         solve = solve_conic
     robot = Robot.from_urdf(urdf, locked=locked or {})
     task = Task(robot, (read_demonstration(path, robot),), steps=steps)
-    features, at = task.features(CONSTANT_FAMILY), task.projection.expansion
+    features, at = task.features(Family()), task.projection.expansion
 
     def expand() -> tuple[Program, Pull]:
         program = Program(features, Expansion(robot, at.grid, at.points, at.scales), free_end=False)

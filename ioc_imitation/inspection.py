@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from .demonstrations.alignment import unlike
 from .demonstrations.checks import FEWEST_SAMPLES, Finding, examine
 from .demonstrations.efforts import effort_residuals
+from .demonstrations.groups import largest_group
 from .demonstrations.matching import match
 from .demonstrations.repeats import Cut, cut
 from .errors import InputError
@@ -192,7 +192,7 @@ def inspect(system: System, recordings: Sequence[Any] = (), **options: Any) -> I
         except InputError as error:
             mismatch = str(error)
     summaries = (_summary(system, *parts) for parts in zip(read, findings, unexplained, cuts, strict=True))
-    odd = unlike([each.motion() for own in cuts for each in own])
+    odd = largest_group([each.motion() for own in cuts for each in own])[1]
     return Inspection(system, tuple(summaries), tuple(notes), mismatch, tuple(odd))
 
 

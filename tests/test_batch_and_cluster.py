@@ -177,7 +177,7 @@ def test_a_task_that_raises_or_crashes_stops_no_other(reaches):
     system, shown = reaches
 
     def moody(task):
-        from ioc_imitation.learning.triangle import triangle
+        from ioc_imitation.learning.methods import triangle
 
         if len(task.demonstrations) == 1:
             os.kill(os.getpid(), signal.SIGKILL)

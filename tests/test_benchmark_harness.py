@@ -29,10 +29,9 @@ def test_a_section_is_rewritten_in_place(part):
 
 
 def test_folds_are_pooled_by_sample_and_not_at_all_if_one_failed():
-    costs = {"peak_mb": 1, "seconds": 1, "predict_seconds": 1}
-    folds = [costs | {"error": 1.0, "samples": 5}, costs | {"error": 3.0, "samples": 3}]
-    assert [kinesthetic.summary(folds)[key] for key in ("pooled_rms", "mean_rms")] == [2, 2]
-    assert list(kinesthetic.summary([*folds, {"failure": "lost"}])) == ["failure"]
+    row = kinesthetic.pooled({"folds": [[1.0, 10.0, 1, 5], [3.0, 20.0, 1, 3]]})
+    assert [row[key] for key in ("pooled_rms", "path_distance")] == [2, 15]
+    assert list(kinesthetic.pooled({"failure": "lost"})) == ["failure"]
 
 
 def test_the_command_and_python_learn_the_same_random_cost(monkeypatch):

@@ -143,7 +143,7 @@ def test_a_cost_file_stands_alone_and_names_no_folder(folder, tmp_path):
 
 def test_the_first_format_version_still_opens():
     """The file is as version 1 was written; every later release must read it alike."""
-    cost = Cost.load(Path(__file__).with_name("cost_version_1.json"))
+    cost = Cost.load(Path(__file__).parent / "version_1/written.json")
     assert cost([0.5], [2.0], 1.0) == pytest.approx(3 * (0.5 - 1) ** 2 + 2.0**2)
     assert imitate(cost).states[[0, -1], 0] == pytest.approx([0, 1])
 

@@ -113,7 +113,8 @@ def test_alignment_restores_the_peak_that_uneven_timing_blurs():
         .max()
         for flag in (False, True)
     ]
-    assert abs(tops[1] - 2.01) < abs(tops[0] - 2.01) / 3
+    blurred = np.mean([each.positions[:, 0] for each in shown], 0).max()
+    assert max(abs(top - 2.01) for top in tops) < abs(blurred - 2.01) / 10
 
 
 @pytest.mark.parametrize("effort", ["torque", "net-torque", "acceleration"])
@@ -237,6 +238,7 @@ def test_hand_guided_panda_recordings_give_a_mimic_within_the_limits(data):
     )
     estimate = learn(panda, shown)
     assert method(estimate)["effort"] == "acceleration"
+    (held,) = prepare(panda, held).demonstrations
     mimic = imitate(estimate.cost, held.positions[0], held.positions[-1], duration=held.duration)
     assert rms(mimic, held.time, held.positions) < 0.13
     assert_obeys_pinocchio(mimic.system, mimic)

@@ -75,7 +75,7 @@ def test_the_repeats_and_odd_ones_are_those_that_learn_acts_on():
     found, prepared = inspect(chain(), recordings), prepare(chain(), recordings)
     spans = np.array([span for each in found.recordings for span in each.motions])
     assert spans[:3] == pytest.approx(np.array([[1, 2], [5, 6], [9, 10]]), abs=0.05)
-    assert np.diff(spans).ravel() == pytest.approx([each.duration for each in prepared.demonstrations])
+    assert np.diff(spans[:-1]).ravel() == pytest.approx([each.duration for each in prepared.demonstrations])
     (odd,) = found.odd
     assert odd.startswith("astray is unlike") and odd in prepared.notes
     assert "splits it into 3 repeats" in str(found) and "with the warnings above" in str(found)

@@ -10,11 +10,11 @@ from numpy.testing import assert_allclose
 from ioc_imitation import InputError, SolveError, System, TerminalSet, point_mass
 from ioc_imitation.estimators.sos import Samples, Setting, estimate, estimate_polynomials
 from ioc_imitation.estimators.sos.interior_point import solve_by_schur_complement
+from ioc_imitation.estimators.sos.method import samples_of
 from ioc_imitation.estimators.sos.program import build
 from ioc_imitation.estimators.sos.putinar import verify
 from ioc_imitation.estimators.sos.reference import solve_plainly
 from ioc_imitation.experiments.experts import arm_expert, expert
-from ioc_imitation.learning.sos import samples_of
 from ioc_imitation.systems import BUILTIN_SYSTEMS
 from ioc_imitation.systems.expressions import to_casadi
 

@@ -8,11 +8,11 @@ from numpy.testing import assert_allclose
 from ioc_imitation import Demonstration, Task, imitate, learn
 from ioc_imitation.control.problem import Problem
 from ioc_imitation.control.solve import solve
+from ioc_imitation.costs.families import Family
 from ioc_imitation.costs.features import WeightedFeatures
 from ioc_imitation.estimators.triangle import Program, Pull
 from ioc_imitation.estimators.triangle.conic import solve_conic
 from ioc_imitation.estimators.triangle.structured import solve_structured
-from ioc_imitation.learning.ladder import ladder
 
 
 def imperfect_task(system, cost, rng, *, free_end=False, count=2, steps=12, noise=0.02):
@@ -28,7 +28,7 @@ def imperfect_task(system, cost, rng, *, free_end=False, count=2, steps=12, nois
 
 
 def program_for(task, family="constant"):
-    return Program(task.features(ladder(task, family)[0]), task.projection.expansion, free_end=task.free_end)
+    return Program(task.features(Family.named(family)), task.projection.expansion, free_end=task.free_end)
 
 
 def resolved(program, weights):

@@ -14,11 +14,11 @@ import numpy as np
 
 from ..baselines.interface import rms_error, task_of
 from ..baselines.policies import Expert
+from ..demonstrations.task import quiet
 from ..errors import InputError, IocError
 from ..learning.methods import method_names
 from ..learning.options import check_options, takes
 from ..learning.preparation import prepare
-from ..learning.task import quiet
 from ..motions import Demonstration, Motion
 from ..parallel import Workers, one_blas_thread
 from ..systems import System

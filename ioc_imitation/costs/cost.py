@@ -17,8 +17,9 @@ from ..systems import Robot, System
 from ..systems.expressions import Expression, from_casadi
 from ..systems.integrators import Grid
 from . import storage
-from .features import Feature, Features
+from .features import Basis, Feature, Features
 from .formulas import parse_formula
+from .path import Path
 
 Formula = Callable[[ca.SX, ca.SX, ca.SX], Any] | Expression
 
@@ -51,6 +52,7 @@ class Cost:
         evidence: plain data on how it was learned and how well it imitates.
         alternatives: other weights that the demonstrations support as well. Where their motions agree with
             this cost's, the evidence supports it. Empty if the demonstrations cannot tell.
+        path: the reference, if it moves with a motion's ends. `weights` hold it for `start` and `goal`.
     """
 
     system: System
@@ -65,6 +67,7 @@ class Cost:
     demonstrations: tuple[Motion, ...] = ()
     evidence: Mapping[str, Any] = field(default_factory=dict)
     alternatives: tuple[np.ndarray, ...] = ()
+    path: Path | None = None
 
     def __post_init__(self) -> None:
         size = sum(feature.basis.size for feature in self.features)
@@ -131,6 +134,34 @@ class Cost:
         """The spread of each coordinate of z = (x, u)."""
         return np.array([self.scales.get(name, (0, 1.0))[1] for name in self.system.names])
 
+    def weights_between(self, start: np.ndarray, goal: np.ndarray | None) -> np.ndarray:
+        """Return the weights with the reference moved to a motion's ends."""
+        if self.path is None:
+            return self.weights
+        weights, count = self.weights.copy(), self.system.position_count
+        goal = self.demonstrations[0].states[-1] if goal is None else goal
+        curves = [self.path.between(start[:count], goal[:count])]
+        if len(curves[0]) > 1:
+            basis = Basis(3, len(curves[0]))
+            for _ in range(2):
+                basis, rates = basis.derivative(curves[-1])
+                curves.append(rates / self.duration)
+        names = self.system.names[: count * len(curves)]
+        references = dict(zip(names, (column for each in curves for column in each.T), strict=True))
+        parts = zip(self.features, self.compiled.slices, strict=True)
+        places = {(each.terminal, each.factors): part for each, part in parts}
+        # b = -W r, over the signals that have a reference
+        linear = {key: part for key, part in places.items() if len(key[1]) == 1 and key[1][0] in references}
+        for part in linear.values():
+            weights[part] = 0.0
+        for (terminal, factors), part in places.items():
+            for name, other in dict.fromkeys([factors, factors[::-1]]) if len(factors) == 2 else ():
+                if (terminal, (name,)) in linear and other in references:
+                    centre, spread = self.scales[other]
+                    scaled = (references[other][-1 if terminal else slice(None)] - centre) / spread
+                    weights[linear[terminal, (name,)]] -= weights[part] * scaled
+        return weights
+
     def on(self, system: System) -> "Cost":
         """Return the same cost for another body with the same states and controls."""
         if system.names != self.system.names:
@@ -165,11 +196,12 @@ class Cost:
         return value if leading else float(value)
 
     def quadratic(
-        self, phases: np.ndarray, *, terminal: bool = False
+        self, phases: np.ndarray, *, terminal: bool = False, weights: np.ndarray | None = None
     ) -> tuple[list[str], np.ndarray, np.ndarray]:
         """Return the signals' names, W and b of the part n' W n / 2 + b' n, in scaled signals n."""
         names = list(dict.fromkeys(name for feature in self.features for name in feature.factors))
-        coefficients = self.compiled.coefficients(self.weights, phases, terminal=terminal)
+        weights = self.weights if weights is None else weights
+        coefficients = self.compiled.coefficients(weights, phases, terminal=terminal)
         matrix, vector = (
             np.zeros((*phases.shape, len(names), len(names))),
             np.zeros((*phases.shape, len(names))),
@@ -191,9 +223,9 @@ class Cost:
             name: self.scales[name][0] + self.scales[name][1] * best[..., n] for n, name in enumerate(names)
         }
 
-    def floor(self, phases: np.ndarray) -> np.ndarray:
+    def floor(self, phases: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
         """Return the least value of the quadratic part, -b' W^-1 b / 2."""
-        _, matrix, vector = self.quadratic(phases)
+        _, matrix, vector = self.quadratic(phases, weights=weights)
         return -np.vecdot(vector, np.matvec(np.linalg.pinv(matrix, hermitian=True), vector)) / 2
 
     def save(self, path: PathLike) -> None:
@@ -209,5 +241,8 @@ class Cost:
                     fields.pop("skill"), fields
                 )
             cost = cls(**fields)
-            cost.reference(np.zeros(()))  # compiles every formula, so that damage shows now
+            # Damage should show now.
+            _ = cost.reference(np.zeros(())), cost.compiled.is_quadratic
+            if cost.path:
+                cost.weights_between(cost.demonstrations[0].states[0], None)
         return cost

@@ -39,6 +39,15 @@ class Basis:
         """Return the values at phases of shape (...), as (..., size)."""
         return _design(self, np.asarray(phases, float).tobytes()).reshape(*np.shape(phases), self.size)
 
+    @property
+    def knots(self) -> np.ndarray:
+        return np.pad(np.linspace(0, 1, self.size - self.degree + 1), self.degree, mode="edge")
+
+    def derivative(self, coefficients: np.ndarray) -> tuple["Basis", np.ndarray]:
+        """Return the basis and the coefficients, shape (size - 1, n), of the curves' rates in the phase."""
+        spans = (self.knots[self.degree + 1 : -1] - self.knots[1 : self.size])[:, None]
+        return Basis(self.degree - 1, self.size - 1), self.degree * np.diff(coefficients, axis=-2) / spans
+
 
 CONSTANT = Basis()
 
@@ -50,8 +59,7 @@ def _design(basis: Basis, packed_phases: bytes) -> np.ndarray:
         return np.ones((len(phases), 1))
     from scipy.interpolate import BSpline
 
-    knots = np.pad(np.linspace(0, 1, basis.size - basis.degree + 1), basis.degree, mode="edge")
-    return BSpline.design_matrix(phases, knots, basis.degree).toarray()
+    return BSpline.design_matrix(phases, basis.knots, basis.degree).toarray()
 
 
 @dataclass(frozen=True, eq=False)
@@ -105,12 +113,8 @@ class Feature:
         )
 
 
-def _clock(phases: np.ndarray, durations: np.ndarray) -> np.ndarray:
-    return np.stack(np.broadcast_arrays(phases, durations), -1)
-
-
-def _stage_clock(grid: Grid) -> np.ndarray:
-    return _clock(grid.stage_phases, grid.durations[:, None, None])
+GOAL = "#goal."
+"""Before a position's name: where the motion ends. Only features that are being fitted use it."""
 
 
 class Features:
@@ -128,24 +132,40 @@ class Features:
         ]
         self.size = int(ends[-1])
         self.owners = np.repeat(np.arange(len(ends)), np.diff(ends, prepend=0))
-        self._clock = ca.SX.sym("clock", 2)  # the phase and the duration
-        phase, duration = ca.vertsplit(self._clock)
-        self._terms = [
-            each.gain
-            * to_casadi(each.expression, lambda name: phase if name == "phase" else system.signal(name))
-            for each in features
-        ]
+        self._is_terminal = np.array([feature.terminal for feature in features])
         self._own_duration = next((each.timed_for for each in features if each.timed_for), None)
+        # The scenario: the phase, the duration, and the goal's positions.
+        self._scenario = ca.SX.sym("scenario", 2 + system.position_count)
+
+    @cached_property
+    def _terms(self) -> list[ca.SX]:
+        system, (phase, duration, *goals) = self.system, ca.vertsplit(self._scenario)
+        own = {"phase": phase} | {
+            GOAL + name: goal for name, goal in zip(system.state_names, goals, strict=False)
+        }
+        terms = [
+            each.gain
+            * to_casadi(each.expression, lambda name: own[name] if name in own else system.signal(name))
+            for each in self.members
+        ]
         if self._own_duration:
             pace = duration / self._own_duration
-            paced = ca.substitute(ca.vertcat(*self._terms), system.z, system.sped_up(pace))
-            for index, each in enumerate(features):
+            paced = ca.substitute(ca.vertcat(*terms), system.z, system.sped_up(pace))
+            for index, each in enumerate(self.members):
                 if each.timed_for:
-                    self._terms[index] = paced[index] * (pace if each.terminal else 1)
-        for feature, term in zip(features, self._terms, strict=True):
+                    terms[index] = paced[index] * (pace if each.terminal else 1)
+        for feature, term in zip(self.members, terms, strict=True):
             if feature.terminal and ca.depends_on(term, system.u):
                 raise InputError(f"The terminal term {feature.name!r} uses a control. Use states alone.")
-        self._is_terminal = np.array([feature.terminal for feature in features])
+        return terms
+
+    def scenarios(self, grid: Grid) -> tuple[np.ndarray, np.ndarray]:
+        """Return (s, T, goal) at the stages, shape (D, N, S, ...), and at the ends, shape (D, ...)."""
+        last = np.ones((len(grid.durations), self._scenario.numel()))
+        last[:, 1], last[:, 2:] = grid.durations, 0.0 if grid.goals is None else grid.goals
+        stages = np.tile(last[:, None, None], (1, *grid.stage_phases.shape, 1))
+        stages[..., 0] = grid.stage_phases
+        return stages, last
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Features, (self.system, self.members)
@@ -156,34 +176,31 @@ class Features:
         return values * (self._is_terminal == terminal)[self.owners]
 
     def coefficients(self, weights: np.ndarray, phases: np.ndarray, *, terminal: bool = False) -> np.ndarray:
-        """Return c_j(s) = sum_m w_jm B_jm(s), shape (..., J)."""
-        starts = [part.start for part in self.slices]
-        return np.add.reduceat(self.basis_values(phases, terminal=terminal) * weights, starts, -1)
+        """Return c_j(s) = sum_m w_jm B_jm(s), shape (..., J), with the weights' leading axes first."""
+        parts = zip(self.members, self.slices, strict=True)
+        columns = [np.tensordot(weights[..., part], each.basis(phases), (-1, -1)) for each, part in parts]
+        return np.stack(columns, -1) * (self._is_terminal == terminal)
 
-    def terms(
-        self, points: np.ndarray, phases: np.ndarray, durations: np.ndarray | None = None
-    ) -> np.ndarray:
-        """Return phi_j at points (..., n_z), as (..., J); by default for the cost's own duration."""
-        own = np.array(self._own_duration or 1.0)
-        return self._values(points, _clock(phases, own if durations is None else durations))[0]
+    def terms(self, points: np.ndarray, phases: np.ndarray) -> np.ndarray:
+        """Return phi_j at points (..., n_z), as (..., J), for the cost's own duration."""
+        scenario = np.full((*points.shape[:-1], self._scenario.numel()), self._own_duration or 1.0)
+        scenario[..., 0] = phases
+        return self.values(points, scenario)[0]
 
     def totals(self, expansion: Expansion) -> np.ndarray:
         """Return the whole cost of each motion for each unit weight, shape (D, P)."""
-        grid, one = expansion.grid, np.ones(())
-        running = self._values(expansion.stage_points, _stage_clock(grid))[0] * grid.stage_weights[..., None]
-        last = self._values(expansion.points[:, -1], _clock(one, grid.durations))[0][
-            :, self.owners
-        ] * self.basis_values(one, terminal=True)
-        return (
-            np.einsum("dnsp,nsp->dp", running[..., self.owners], self.basis_values(grid.stage_phases)) + last
-        )
+        grid, (stages, ends) = expansion.grid, self.scenarios(expansion.grid)
+        running = self.values(expansion.stage_points, stages)[0] * grid.stage_weights[..., None]
+        last = self.values(expansion.points[:, -1], ends)[0][:, self.owners]
+        total = np.einsum("dnsp,nsp->dp", running[..., self.owners], self.basis_values(grid.stage_phases))
+        return total + last * self.basis_values(np.ones(()), terminal=True)
 
     def gradients(self, expansion: Expansion) -> np.ndarray:
         """Return the gradient of each row for each unit weight, shape (D, N + 1, n_z, P)."""
-        grid, one = expansion.grid, np.ones(())
-        spatial = self._jacobian(expansion.stage_points, _stage_clock(grid))[0] @ expansion.stage_tangents
+        grid, one, (stages, ends) = expansion.grid, np.ones(()), self.scenarios(expansion.grid)
+        spatial = self._jacobian(expansion.stage_points, stages)[0] @ expansion.stage_tangents
         spatial *= grid.stage_weights[..., None, None]
-        last = self._jacobian(expansion.points[:, -1], _clock(one, grid.durations))[0] * expansion.scales
+        last = self._jacobian(expansion.points[:, -1], ends)[0] * expansion.scales
         result = np.zeros((*expansion.points.shape, self.size))
         for index, (feature, part) in enumerate(zip(self.members, self.slices, strict=True)):
             if feature.terminal:
@@ -209,10 +226,10 @@ class Features:
         The motion inside a step is taken to first order, which is exact for linear dynamics.
         """
         grid, one, (supports, blocks) = expansion.grid, np.ones(()), self._second_order
-        count, nodes, size = expansion.points.shape
+        (count, nodes, size), (stages, ends) = expansion.points.shape, self.scenarios(grid)
         result = np.zeros((count, len(self.curved), nodes, size, size))
-        running = blocks(expansion.stage_points, _stage_clock(grid))
-        last = blocks(expansion.points[:, -1], _clock(one, grid.durations))
+        running = blocks(expansion.stage_points, stages)
+        last = blocks(expansion.points[:, -1], ends)
         place = 0
         for (index, support), block, end in zip(supports.items(), running, last, strict=True):
             feature = self.members[index]
@@ -227,13 +244,14 @@ class Features:
         return result
 
     @cached_property
-    def _values(self) -> Batched:
-        return Batched([self.system.z, self._clock], [ca.vertcat(*self._terms)])
+    def values(self) -> Batched:
+        """phi as a function of (z, scenario)."""
+        return Batched([self.system.z, self._scenario], [ca.vertcat(*self._terms)])
 
     @cached_property
     def _jacobian(self) -> Batched:
         return Batched(
-            [self.system.z, self._clock], [ca.jacobian(ca.vertcat(*self._terms), self.system.z)], [0]
+            [self.system.z, self._scenario], [ca.jacobian(ca.vertcat(*self._terms), self.system.z)], [0]
         )
 
     @cached_property
@@ -245,40 +263,38 @@ class Features:
             if support := sorted(set(hessian.sparsity().row())):
                 supports[index] = np.array(support)
                 blocks.append(hessian[support, support])
-        return supports, Batched([self.system.z, self._clock], blocks, range(len(blocks)))
+        return supports, Batched([self.system.z, self._scenario], blocks, range(len(blocks)))
 
     @cached_property
     def weighted(self) -> tuple[Batched, Batched]:
-        """The gradient and the Hessian of sum_j c_j phi_j, each a function of (z, (s, T), c)."""
+        """The gradient and the Hessian of sum_j c_j phi_j, each a function of (z, scenario, c)."""
         coefficients = ca.SX.sym("c", len(self._terms))
         hessian, gradient = ca.hessian(ca.dot(coefficients, ca.vertcat(*self._terms)), self.system.z)
-        inputs = [self.system.z, self._clock, coefficients]
+        inputs = [self.system.z, self._scenario, coefficients]
         return Batched(inputs, [gradient]), Batched(inputs, [hessian], [0])
 
 
 class WeightedFeatures:
-    """The total cost J of motions on one grid, for fixed weights: an objective of optimal control."""
+    """The total cost J of motions on one grid: an objective of optimal control.
+
+    The weights have shape (P,), or (D, P) if each motion has its own.
+    """
 
     def __init__(self, features: Features, weights: np.ndarray, grid: Grid) -> None:
         self._features, self._weights, self._grid = features, weights, grid
-        self.is_quadratic = features.is_quadratic
+        self.is_quadratic, (stages, ends) = features.is_quadratic, features.scenarios(grid)
         running = features.coefficients(weights, grid.stage_phases) * grid.stage_weights[..., None]
-        self._running = (_stage_clock(grid), running)
-        self._last = (
-            _clock(np.ones(()), grid.durations[:, None]),
-            features.coefficients(weights, np.ones(()), terminal=True),
-        )
+        self._running = (stages, running)
+        self._last = (ends[:, None], features.coefficients(weights, np.ones(1), terminal=True))
 
     def __getitem__(self, motions: list[int]) -> "WeightedFeatures":
-        return WeightedFeatures(self._features, self._weights, self._grid[motions])
+        weights = self._weights[motions] if self._weights.ndim > 1 else self._weights
+        return WeightedFeatures(self._features, weights, self._grid[motions])
 
     def value(self, expansion: Expansion) -> np.ndarray:
-        durations = self._grid.durations
-        running = self._features.terms(
-            expansion.stage_points, self._grid.stage_phases, durations[:, None, None]
-        )
-        last = self._features.terms(expansion.points[:, -1], np.ones(()), durations)
-        return (running * self._running[1]).sum((1, 2, 3)) + last @ self._last[1]
+        running = self._features.values(expansion.stage_points, self._running[0])[0] * self._running[1]
+        last = self._features.values(expansion.points[:, -1:], self._last[0])[0] * self._last[1]
+        return running.sum((1, 2, 3)) + last.sum((1, 2))
 
     def gradient(self, expansion: Expansion) -> np.ndarray:
         slope = self._features.weighted[0]

@@ -13,6 +13,7 @@ from ..motions import Motion
 from ..systems import system_from_dict
 from ..systems.portable import attach_meshes, detach_meshes
 from .features import Feature
+from .path import Path
 
 FORMAT, VERSION = "ioc_imitation.cost", 2
 MAX_BYTES = 500_000_000
@@ -36,6 +37,7 @@ def save(fields: dict[str, Any], path: PathLike) -> None:
         "scales": dict(fields["scales"]),
         "evidence": dict(fields["evidence"]),
         "system": system,
+        "path": fields["path"] and fields["path"].to_dict(),
         "alternatives": list(fields["alternatives"]),
         "demonstrations": [
             {"duration": motion.duration, "states": motion.states, "controls": motion.controls}
@@ -119,6 +121,7 @@ def _fields(document: dict[str, Any]) -> dict[str, Any]:
         raise ValueError("alternative weights do not fit the features")
     return {
         "alternatives": alternatives,
+        "path": Path.from_dict(document["path"]) if document.get("path") else None,
         "system": system,
         "features": features,
         "weights": np.concatenate(weights),

@@ -1,4 +1,4 @@
-"""Demonstrations of one motion beside each other: aligning them in time, and finding one unlike the rest."""
+"""Aligning motions in time, and the distance between paths whatever their timing."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -8,73 +8,82 @@ import numpy as np
 from ..motions import Demonstration, resample
 from .repeats import evenly
 
-PHASES = np.linspace(0, 1, 100)
+PACES = np.array([0.25, 0.5, 0.75, 1.0, 1.5, 2.0, 3.0, 4.0])
+"""How fast one clock may run against the other, in quarters."""
 
-UNLIKE = 3.0
-"""A demonstration is flagged at this many times the usual distance from the median motion."""
-
-
-def _shapes(demonstrations: Sequence[Demonstration]) -> np.ndarray:
-    """Return the motions over phase, less a straight move between their own ends."""
-    paths = np.array([evenly(each.time, each.positions, len(PHASES)) for each in demonstrations])
-    return paths - paths[:, :1] - PHASES[:, None] * (paths[:, -1:] - paths[:, :1])
+RIGIDITY = 0.01
+"""The price of a pace e times the other's, over the mean square of the distances that warping removes."""
 
 
-def unlike(demonstrations: Sequence[Demonstration]) -> list[str]:
-    """Say which demonstrations stand apart, where the others are repeats of one motion."""
-    if len(demonstrations) < 4:
-        return []
-    shapes = _shapes(demonstrations)
-    typical = np.median(shapes, 0)
-    distances, size = np.sqrt(np.mean((shapes - typical) ** 2, (1, 2))), np.sqrt(np.mean(typical**2))
-    usual = np.median(distances)
-    return [
-        f"{each.source} is unlike the others: {distance:.2g} RMS from their median motion, "
-        f"where {usual:.2g} is "
-        "usual. It was learned from; leave it out if it is a mistake."
-        for each, distance in zip(demonstrations, distances, strict=True)
-        if usual < 0.5 * size and distance > max(UNLIKE * usual, 0.2 * size)
-    ]
+def warp(template: np.ndarray, motion: np.ndarray) -> np.ndarray:
+    """Return the phases at which a motion passes each row of a template, by dynamic time warping.
 
-
-def align(
-    demonstrations: Sequence[Demonstration], modes: int = 4, stiffness: float = 0.3
-) -> list[Demonstration]:
-    """Warp each clock smoothly, keeping its ends, so that the motions pass places at the same phases.
-
-    The phase of a common time s is s + sum_m a_m sin(m pi s) / (m pi), which rises while sum |a_m| < 1.
-    The warps average to none, so the common timing is the demonstrations' own.
+    Both have shape (M, n), at equal steps of phase. The ends stay, and the result is smooth and rises.
     """
-    from scipy.optimize import least_squares
+    from scipy.ndimage import gaussian_filter1d
 
-    orders = np.arange(1, modes + 1) * np.pi
-    waves, shapes = np.sin(PHASES[:, None] * orders) / orders, _shapes(demonstrations)
-    size = np.sqrt(np.mean(shapes**2)) * np.sqrt(shapes[0].size) + 1e-12
+    count, strides = len(template), (4 * PACES).astype(int)
+    phases, fine = np.linspace(0, 1, count), np.linspace(0, 1, 4 * count - 3)
+    dense = resample(phases, motion, fine)
+    distances = (template**2).sum(1)[:, None] + (dense**2).sum(1) - 2 * template @ dense.T
+    prices = (RIGIDITY * np.mean(((template - motion) ** 2).sum(1)) + 1e-12) * np.log(PACES)[:, None] ** 2
+    sources = np.arange(len(fine)) - strides[:, None]  # the negative ones read the padding
+    totals, choices = np.full(len(fine) + strides[-1], np.inf), np.zeros(distances.shape, int)
+    totals[0] = 0.0
+    for row in range(1, count):
+        options = totals[sources] + prices
+        choices[row] = options.argmin(0)
+        totals[: len(fine)] = options.min(0) + distances[row]
+    places = np.full(count, len(fine) - 1)
+    for row in range(count - 1, 0, -1):
+        places[row - 1] = places[row] - strides[choices[row, places[row]]]
+    lags = np.pad(fine[places] - phases, count - 1, "reflect", reflect_type="odd")
+    return phases + gaussian_filter1d(lags, 3.0)[count - 1 : 2 * count - 1]
 
-    def warped(shape: np.ndarray, amounts: np.ndarray) -> np.ndarray:
-        return resample(PHASES, shape, PHASES + waves @ amounts)
 
-    def misfit(amounts: np.ndarray, shape: np.ndarray, mean: np.ndarray) -> np.ndarray:
-        return np.append((warped(shape, amounts) - mean) / size, stiffness * amounts)
+def warps(motions: np.ndarray) -> np.ndarray:
+    """Return for repeats (D, M, n) the phases (D, M) at which each passes the places of a common template.
 
-    warps = np.zeros((len(shapes), modes))
-    for _ in range(3):
-        mean = np.mean([warped(*pair) for pair in zip(shapes, warps, strict=True)], 0)
-        warps = np.array(
-            [
-                least_squares(misfit, own, args=(shape, mean), ftol=1e-3).x
-                for shape, own in zip(shapes, warps, strict=True)
-            ]
-        )
-        warps -= warps.mean(0)
-        warps /= np.maximum(1, np.abs(warps).sum(1, keepdims=True) / 0.7)
+    The template is their mean, shifted to each one's ends, and averaged anew from the warped repeats.
+    """
+    phases = np.linspace(0, 1, motions.shape[1])
+    found = np.tile(phases, (len(motions), 1))
+    # A repeat that goes elsewhere has no places in common with the template: it keeps its clock.
+    offsets = (motions - motions.mean(0))[:, [0, -1]]
+    repeats = np.abs(offsets).max((1, 2)) < np.ptp(motions.mean(0), axis=0).max()
+    for _ in range(3 if repeats.sum() > 1 else 0):
+        mean = np.mean([resample(phases, motions[n], found[n]) for n in np.flatnonzero(repeats)], 0)
+        share = np.append(0, np.cumsum(np.linalg.norm(np.diff(mean, axis=0), axis=1)))[:, None]
+        for index in np.flatnonzero(repeats):
+            start, goal = motions[index, [0, -1]] - mean[[0, -1]]
+            found[index] = warp(mean + start + (goal - start) * share / share[-1], motions[index])
+        # The common timing is the repeats' own.
+        found[repeats] = resample(found[repeats].mean(0), found[repeats].T, phases).T
+    return found
+
+
+def align(demonstrations: Sequence[Demonstration]) -> list[Demonstration]:
+    """Warp each clock, keeping its ends, so that the motions pass places at the same phases."""
+    found = warps(np.array([evenly(each.time, each.positions) for each in demonstrations]))
+    phases = np.linspace(0, 1, found.shape[1])
     return [
         replace(
             each,
-            time=each.duration
-            * np.interp((each.time - each.time[0]) / each.duration, PHASES + waves @ own, PHASES),
+            time=each.duration * np.interp((each.time - each.time[0]) / each.duration, own, phases),
             velocities=None,
             controls=None,
         )
-        for each, own in zip(demonstrations, warps, strict=True)
+        for each, own in zip(demonstrations, found, strict=True)
     ]
+
+
+def by_arc_length(path: np.ndarray, count: int = 100) -> np.ndarray:
+    """Return points at equal distances along a path of shape (samples, n)."""
+    return evenly(np.append(0, np.cumsum(np.linalg.norm(np.diff(path, axis=0), axis=1))), path, count)
+
+
+def path_distance(one: np.ndarray, other: np.ndarray) -> float:
+    """Return the mean distance between two paths, resampled by arc length and warped onto each other."""
+    one, other = by_arc_length(one), by_arc_length(other)
+    matched = resample(np.linspace(0, 1, len(other)), other, warp(one, other))
+    return float(np.linalg.norm(one - matched, axis=1).mean())

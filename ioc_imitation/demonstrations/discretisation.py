@@ -7,7 +7,8 @@ import numpy as np
 from ..control.solve import fit_controls
 from ..motions import Demonstration
 from ..systems import System
-from ..systems.integrators import Grid, fastest_rate, integrator_for
+from ..systems.integrators import INTEGRATORS, STEP_TOLERANCE, Grid, advance, fastest_rate, integrator_for
+from ..systems.scaling import spreads
 from .smoothing import Smoothed
 
 STEP_COUNTS = (50, 75, 100, 150, 200, 300, 400, 600, 800, 1000)
@@ -32,6 +33,28 @@ def smooth_points(system: System, curves: Sequence[Smoothed], grid: Grid) -> np.
     return np.concatenate(
         [np.clip(states(grid.times, 0), system.lower[:size], system.upper[:size]), controls], -1
     )
+
+
+def obey_euler(system: System, demonstrations: Sequence[Demonstration]) -> bool:
+    """Tell whether recordings of whole states and controls took Euler's steps, and not the true dynamics'."""
+    lengths, size = {len(each.time) for each in demonstrations}, system.state_size
+    parts = [[each.positions, each.velocities, each.controls] for each in demonstrations]
+    rows = [np.hstack([part for part in own if part is not None]) for own in parts]
+    if (
+        len(lengths) > 1
+        or max(lengths) > STEP_COUNTS[-1] + 1
+        or {own.shape[1] for own in rows} != {len(system.names)}
+    ):
+        return False
+    points, times = np.array(rows[:3]), np.array([each.time - each.time[0] for each in demonstrations[:3]])
+    scales = spreads(system, system.names, points)[:size]
+
+    def misfit(name: str) -> float:
+        with np.errstate(all="ignore"):
+            reached = advance(system, INTEGRATORS[name], points[:, :-1], times[:, :-1], np.diff(times))
+        return float(np.std((reached - points[:, 1:, :size]) / scales))
+
+    return misfit("euler") < misfit("rk4") / 3 > STEP_TOLERANCE / 100
 
 
 def candidate_grids(

@@ -1,7 +1,7 @@
 """Projection: the nearest motions that obey the dynamics and the limits, with both ends free."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -16,7 +16,7 @@ from ..systems.integrators import STEP_TOLERANCE, Grid
 from ..systems.scaling import kinds, pooled, spreads
 from ..systems.taylor import Expansion
 from .discretisation import candidate_grids, smooth_points
-from .smoothing import Smoothed, rounding_noise, smooth
+from .smoothing import Smoothed, smooth
 
 # The error first expected of each kind of record, as a share of its spread: positions are trusted most.
 POSITION_ERROR, VELOCITY_ERROR, CONTROL_ERROR = 3e-4, 1e-2, 3e-2
@@ -75,20 +75,19 @@ def project(
     demonstrations: Sequence[Demonstration],
     steps: int | None = None,
     integrator: str | None = None,
-    *,
-    rough: bool = False,
+    curves: Sequence[Smoothed] = (),
 ) -> Projection:
     """Project demonstrations, whose columns are the system's, onto one grid.
 
     By default it is the coarsest that resolves the motion and whose steps agree with a finer simulation.
-    A `rough` one, for a first look, need not agree.
+    `curves` are the smoothed positions, if they are at hand.
     """
     if len(system.names) > MAX_COORDINATES:
         raise InputError(
             f"{system.name} has {len(system.names)} states and controls; the limit is "
             f"{MAX_COORDINATES}. Lock joints."
         )
-    curves = [smooth(each.time - each.time[0], each.positions) for each in demonstrations]
+    curves = curves or [smooth(each.time - each.time[0], each.positions) for each in demonstrations]
     noise = np.array(
         [_noise(system, each, curve) for each, curve in zip(demonstrations, curves, strict=True)]
     )
@@ -106,7 +105,7 @@ def project(
         if projection is None:
             enough = 2 * grid.steps
             continue
-        if rough or grid.integrator == "euler" or grid is grids[-1]:
+        if grid.integrator == "euler" or grid is grids[-1]:
             return projection
         error = np.nan_to_num(np.abs(projection.expansion.integration_errors).max(), nan=1.0) / STEP_TOLERANCE
         if error < 1:
@@ -121,7 +120,7 @@ def project(
 def _noise(system: System, demonstration: Demonstration, curve: Smoothed) -> np.ndarray:
     """Return the standard deviation of the white noise on each recorded coordinate."""
     noise, count = np.zeros(len(system.names)), system.position_count
-    noise[:count] = np.maximum(curve.noise, rounding_noise(demonstration.positions))
+    noise[:count] = curve.noise
     if demonstration.velocities is not None:
         noise[count : 2 * count] = smooth(demonstration.time, demonstration.velocities).noise
     if demonstration.controls is not None:
@@ -173,4 +172,7 @@ def _project_onto(
         if (np.abs(np.log10(found / variances))[recorded.any(0)] < 1).all():
             break
         variances = found
-    return Projection(best.expansion, samples, noise) if best else None
+    if best is None:
+        return None
+    best.expansion.grid = replace(grid, goals=best.points[:, -1, :count])
+    return Projection(best.expansion, samples, noise)

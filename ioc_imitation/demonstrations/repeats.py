@@ -1,14 +1,11 @@
-"""Rest at the ends of a recording, and several repeats in one."""
+"""Cutting a recording into its motions: without the rest at its ends, and one for each repeat."""
 
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from ..motions import Demonstration, resample
-from .smoothing import least_jumps, white_noise
-
-PAUSE = 0.3
-"""The seconds that a rest must last to be one."""
+from .rest import moves_in
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,26 +24,18 @@ class Cut:
         before, start, end, after = self.recording.time[[self.earliest, self.first, self.last, self.latest]]
         return np.array([start - before, after - end]) / (end - start)
 
-    def motion(self, rest: float = 0.0) -> Demonstration:
-        """Return the motion, with up to this share of its duration of rest at each end."""
-        whole, (start, end) = self.recording, self.recording.time[[self.first, self.last]]
-        if self.rests.any():
-            whole = replace(whole, rests=(self.earliest < self.first, self.last < self.latest))
-        first = max(self.earliest, int(np.searchsorted(whole.time, start - rest * (end - start))))
-        stop = min(self.latest + 1, int(np.searchsorted(whole.time, end + rest * (end - start), "right")))
-        if (first, stop) == (0, len(whole.time)):
-            return whole
-        return whole.take(slice(first, stop))
+    def motion(self) -> Demonstration:
+        """Return the motion without its rests."""
+        if not self.rests.any():
+            return self.recording
+        seen = (self.earliest < self.first, self.last < self.latest)
+        return replace(self.recording, rests=seen).take(slice(self.first, self.last + 1))
 
 
 def cut(recording: Demonstration, *, keep_end: bool = False) -> tuple[list[Cut], list[str]]:
-    """Find the motions in a recording, and say what was left out.
-
-    Rest is where the positions stay within the sensors' noise. The slow tail of an approach still drifts,
-    so it stays.
-    """
+    """Find the motions in a recording, and say what was left out."""
     time, last = recording.time, len(recording.time) - 1
-    moves = _moves(recording) if recording.trim else []
+    moves = moves_in(recording.time, recording.positions) if recording.trim else []
     if not moves:
         return [Cut(recording, 0, last, 0, last)], []
     if keep_end:
@@ -74,45 +63,6 @@ def cut(recording: Demonstration, *, keep_end: bool = False) -> tuple[list[Cut],
             f"{spans}{', ...' * (len(cuts) > 6)}. A --window keeps it whole."
         ]
     return cuts, []
-
-
-def _moves(recording: Demonstration) -> list[tuple[int, int]]:
-    """Return the first and the last sample of each stretch between rests."""
-    from scipy.ndimage import maximum_filter1d, minimum_filter1d
-
-    time, positions = recording.time, recording.positions
-    extent, quantum = np.ptp(positions, axis=0).max(), least_jumps(positions)
-    tolerance = np.minimum(
-        10 * white_noise(positions).max() + 2 * np.median(quantum[np.isfinite(quantum)]) if extent else 0,
-        0.01 * extent,
-    )
-    span = max(3, round(PAUSE / np.median(np.diff(time)))) | 1
-    if len(time) < 3 * span:
-        return []
-    calm = (maximum_filter1d(positions, span, axis=0) - minimum_filter1d(positions, span, axis=0)).max(
-        1
-    ) <= tolerance
-    calm[: span // 2] = calm[-(span // 2) :] = False
-    resting = maximum_filter1d(calm, span, mode="constant")
-    changes = np.flatnonzero(np.diff(np.concatenate([[True], resting, [True]]) * 1))
-    stretches = [
-        (max(int(first) - 1, 0), min(int(last), len(time) - 1)) for first, last in changes.reshape(-1, 2)
-    ]
-    moves = [
-        (first, last)
-        for first, last in stretches
-        if np.ptp(positions[first : last + 1], axis=0).max() > 0.05 * extent and last - first > 4
-    ]
-    if not moves:
-        return []
-    # What creeps before the first move or after the last is no rest.
-    away = [
-        np.flatnonzero(np.abs(positions - np.median(positions[end], 0)).max(1) > tolerance)
-        for end in (slice(span), slice(-span, None))
-    ]
-    moves[0] = (min(moves[0][0], max(int(away[0].min(initial=len(time))) - 1, 0)), moves[0][1])
-    moves[-1] = (moves[-1][0], max(moves[-1][1], min(int(away[1].max(initial=0)) + 1, len(time) - 1)))
-    return moves
 
 
 def _repeats(recording: Demonstration, moves: list[tuple[int, int]]) -> list[tuple[int, int]]:

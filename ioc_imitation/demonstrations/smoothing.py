@@ -51,10 +51,8 @@ def smooth(time: np.ndarray, values: np.ndarray) -> Smoothed:
     coefficients = basis @ (moments / diagonals[best].T) + mean
     noise = np.sqrt(residual[best, np.arange(len(best))] / freedom)
     # A sharp start passes for noise in the fit, and an uneven clock in the differences; rarely both.
-    return Smoothed(
-        BSpline(knots, coefficients, _DEGREE),
-        np.where(noise > 2 * (jitter := white_noise(values)), jitter, noise),
-    )
+    noise = np.where(noise > 2 * (jitter := white_noise(values)), jitter, noise)
+    return Smoothed(BSpline(knots, coefficients, _DEGREE), np.maximum(noise, rounding_noise(values)))
 
 
 def least_jumps(values: np.ndarray) -> np.ndarray:

@@ -20,6 +20,8 @@ import numpy as np
 from scipy.optimize import nnls
 
 from ..errors import InputError, SolveError
+from .fit import Candidate, Fit
+from .motion_planner import MotionPlanner
 from .planner import Planner, Plans
 
 FORMS = ("max-margin", "projection")
@@ -140,3 +142,43 @@ def _nearest_mixture(gaps: np.ndarray) -> np.ndarray:
     matrix = np.vstack([gaps.T / (np.linalg.norm(gaps, axis=1).min() + 1e-12), np.ones(len(gaps))])
     shares = nnls(matrix, np.eye(len(matrix))[-1], maxiter=100 * len(gaps))[0]
     return shares / shares.sum()
+
+
+def fit(
+    candidate: Candidate,
+    *,
+    form: str = "max-margin",
+    epsilon: float = 1e-4,
+    rounds: int = 30,
+    patience: int | None = 8,
+) -> Fit:
+    """Return the cost of the policy that is most like the demonstrations. The mixture is in its evidence.
+
+    Args:
+        form: "max-margin" or "projection".
+        epsilon: the margin to stop at, in the time means of the scaled features.
+        rounds: the most calls of the planner, for each family.
+        patience: stop early after so many rounds that bring no policy nearer, as on noisy data.
+    """
+    planner = MotionPlanner(
+        candidate.features, candidate.task.projection.expansion, free_end=candidate.task.free_end
+    )
+    found = apprenticeship(planner, form=form, epsilon=epsilon, rounds=rounds, patience=patience)
+    used = np.flatnonzero(found.shares)
+    lines = [
+        f"A mixture of {len(used)} of {len(found.shares)} policies has the demonstrations' mean "
+        "features to "
+        f"{found.bound:.2g} in the 1-norm, and so their cost to that much for any weights from -1 to 1. "
+        f"The last margin is {found.margin:.2g}"
+        + (". " if found.converged else f", above the {epsilon:g} asked for. ")
+        + "The cost shown is that of the one policy that is most like the demonstrations."
+    ]
+    evidence = {
+        "form": form,
+        "margin": found.margin,
+        "converged": found.converged,
+        "feature_mismatch": found.mismatch.tolist(),
+        "mixture": [{"share": float(found.shares[n]), "weights": found.costs[n].tolist()} for n in used],
+        "lines": lines,
+    }
+    return candidate.solved(found.weights, evidence, found.policies[found.nearest].policy)

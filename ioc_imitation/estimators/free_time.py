@@ -85,7 +85,8 @@ def refine_with_free_time(fixed: Bilevel, start: Refined, noise: np.ndarray) -> 
         for each in fixed.features.members
     ]
     features = Features(system, [*members, Feature("time", PACE)])
-    paced = Expansion(system, at.grid, _first(at.points, 1.0), _first(at.scales, 1.0))
+    grid = replace(at.grid, goals=_first(at.points[:, -1, : at.system.position_count], 1.0))
+    paced = Expansion(system, grid, _first(at.points, 1.0), _first(at.scales, 1.0))
     recorded = Samples(
         samples.gram,
         _first(samples.fit, np.eye(4)[0]),

@@ -10,6 +10,7 @@ costs of one scale.
 """
 
 import contextlib
+import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -18,8 +19,14 @@ from numpy.typing import ArrayLike
 
 from ..control.lqr import Regulator, lqr, step_matrices
 from ..control.riccati import Riccati
+from ..costs import Feature
+from ..costs.families import Family, Scales, product
 from ..errors import InputError, SolveError
+from ..systems import System
 from .cone import FLOOR, Cone
+from .fit import Candidate, Fit
+from .motion_planner import neutral_weights, posed
+from .roles import Roles
 
 EXACT = 1e-9
 """A singular value of M below this share of the largest is zero."""
@@ -206,3 +213,62 @@ def inverse_lqr(
         freedom=len(slopes),
         policy_determined=bool(max(slopes, default=0) < 1e-6 + 100 * found.residual),
     )
+
+
+class FullQuadratic(Family):
+    """All of Q, R, q and r, and with a free end all of the terminal terms."""
+
+    @property
+    def name(self) -> str:
+        return "quadratic"
+
+    def features(
+        self,
+        system: System,
+        scales: Scales,
+        *,
+        terminal_time: float | None = None,
+    ) -> list[Feature]:
+        forms = [
+            (system.state_names, None),
+            (self.signals(system)[2], None),
+            (system.state_names, terminal_time),
+        ]
+        return [
+            product(factors, scales, terminal_time=time)
+            for names, time in forms[: 2 if terminal_time is None else 3]
+            for factors in (*itertools.combinations_with_replacement(names, 2), *zip(names))
+        ]
+
+
+FURTHER_FAMILIES = (FullQuadratic(),)
+
+
+def fit(candidate: Candidate) -> Fit:
+    """Learn a positive semidefinite cost from the optimality conditions, with A_k and B_k along each motion."""
+    task, features = candidate.task, candidate.features
+    at, roles = task.projection.expansion, Roles.of(features)
+    plain = neutral_weights(features, at)
+    problem = posed(features, plain, at, task.free_end)
+    lower, upper = problem.room(at.points)
+    # A limit that is touched has a multiplier of its own, so nothing is asked of the cost there.
+    pinned = (problem.lower == problem.upper) | (lower > -1e-4) | (upper < 1e-4)
+    scale = (roles.effort if roles.effort.any() else roles.positive) * 1.0
+    found = most_stationary(at.jacobian, features.gradients(at), pinned, Cone.of(features), plain, scale)
+    moved = np.linalg.norm(found.open, axis=1) > 0.05
+    lines = [f"The optimality conditions hold to {found.residual:.1e} of the size of their terms."]
+    if found.open.size:
+        lines.append(
+            f"The demonstrations cannot determine the cost: it can change in {found.open.shape[1]} "
+            "directions beside its "
+            "scale and explain them as well. Weights marked ? are the plainest that fit. Demonstrations "
+            "from other "
+            "starts settle all of these but the changes that leave every motion as it is."
+        )
+    evidence = {
+        "residual": found.residual,
+        "freedom": found.open.shape[1],
+        "undetermined": [features.members[index].name for index in np.unique(features.owners[moved])],
+        "lines": lines,
+    }
+    return candidate.solved(found.weights, evidence)

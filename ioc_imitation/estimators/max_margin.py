@@ -13,6 +13,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..errors import InputError, SolveError
+from .fit import Candidate, Fit
+from .motion_planner import MotionPlanner
 from .planner import Planner, Plans
 
 LEAST_KEPT = 0.2
@@ -103,3 +105,28 @@ def max_margin(
         if gain > 0.6 * promised:
             damping = max(damping / 3, 0.3)
     return Margins(best, slacks(best), objective(best), rivals, converged)
+
+
+def fit(candidate: Candidate, *, penalty: float = 1e4, rounds: int = 40) -> Fit:
+    """Learn by constraint generation, with the optimal-control solver as the planner.
+
+    Args:
+        penalty: C, the price of slack.
+        rounds: the most calls of the planner, for each family.
+    """
+    planner = MotionPlanner(
+        candidate.features, candidate.task.projection.expansion, free_end=candidate.task.free_end
+    )
+    found = max_margin(planner, penalty=penalty, rounds=rounds)
+    lines = [
+        f"Each demonstration beats its {len(found.rivals)} rivals by their loss, which is from 0 to 1, "
+        f"less a slack of at most {found.slacks.max():.2g}."
+        + " The search stopped before it had converged."
+        * (not found.converged)
+    ]
+    evidence = {
+        "slacks": found.slacks.tolist(),
+        "rounds": len(found.rivals),
+        "converged": found.converged,
+    }
+    return candidate.solved(found.weights, evidence | {"lines": lines})

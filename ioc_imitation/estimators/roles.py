@@ -20,6 +20,7 @@ class Roles:
         anchors: shape (P, P). For a coupling or a linear weight, exp(anchors @ log w) is the geometric
             mean of the weights of its factors' squares.
         blocks: index matrices into w of the coupled blocks of W, which must be positive semidefinite.
+        curve: the linear weights that are a spline's coefficients.
         kinks: rows of the differences between the three outer coefficients at each end of a spline reference.
             Beside a pinned end these hardly move the motion, and left alone they run to hundreds of spreads.
     """
@@ -31,6 +32,7 @@ class Roles:
     groups: np.ndarray
     anchors: np.ndarray
     blocks: list[np.ndarray]
+    curve: np.ndarray
     kinks: np.ndarray
 
     @classmethod
@@ -71,13 +73,22 @@ class Roles:
             )
             for block in coupled.values()
         ]
-        curves = [part for part in features.slices if linear[part.start] and part.stop - part.start > 2]
+        curve = linear & np.array([each.basis.degree == 3 for each in members])[owners]
+        curves = [part for part in features.slices if curve[part.start]]
         outer = np.array(
             [[part.start, part.start + 1, part.stop - 3, part.stop - 2] for part in curves], int
         ).ravel()
         kinks = np.diff(np.eye(features.size), axis=0)[outer]
         return cls(
-            positive, positive & np.array(efforts)[owners], coupling, linear, groups, anchors, blocks, kinks
+            positive,
+            positive & np.array(efforts)[owners],
+            coupling,
+            linear,
+            groups,
+            anchors,
+            blocks,
+            curve,
+            kinks,
         )
 
     def convex(self, weights: np.ndarray) -> bool:

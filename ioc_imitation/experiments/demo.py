@@ -7,10 +7,10 @@ from typing import Any, cast
 
 import numpy as np
 
+from ..demonstrations.task import quiet
 from ..files import PathLike
 from ..formats import write_motion
 from ..learning import Estimate, learn
-from ..learning.task import quiet
 from ..motions import Demonstration
 from ..outputs import COST, MOTION, PAGE, check_output
 from ..planning import Mimic, imitate

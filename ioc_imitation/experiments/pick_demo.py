@@ -7,11 +7,11 @@ from typing import Any, cast
 
 import numpy as np
 
+from ..demonstrations.task import quiet
 from ..files import PathLike, write_text
 from ..formats import read_demonstration, write_motion
 from ..formats.writing import write_columns
 from ..learning import Estimate, learn
-from ..learning.task import quiet
 from ..outputs import COST, MOTION, PAGE, Kind, check_output, signed
 from ..planning import Mimic, imitate
 from ..skills import frames

@@ -11,8 +11,8 @@ import numpy as np
 from ..costs import Cost
 from ..costs.error import cost_error, scale_free_error
 from ..estimators.sos import PolynomialEstimate, Samples, Setting, estimate_polynomials
+from ..estimators.sos.method import depends_on_time, polynomial_features, samples_of
 from ..learning import learn
-from ..learning.sos import depends_on_time, polynomial_features, samples_of
 from ..motions import Demonstration, Motion
 from ..planning import imitate
 from ..systems import BUILTIN_SYSTEMS, Robot, System

@@ -1,7 +1,8 @@
 """Learning: from demonstrations to a cost, with the evidence for it."""
 
-from .estimate import Estimate, learn
+from ..demonstrations.task import Task
+from .estimate import learn
+from .measuring import Estimate
 from .methods import register_method
-from .task import Task
 
 __all__ = ["Estimate", "Task", "learn", "register_method"]

@@ -5,13 +5,14 @@ from contextlib import suppress
 from functools import partial
 from typing import Any
 
+from ..demonstrations.task import quiet
 from ..errors import IocError, SolveError
 from ..parallel import CrashError, Workers
 from ..systems import System
-from .estimate import Estimate, learn
+from .estimate import learn
+from .measuring import Estimate
 from .methods import Method, find_method, register_method
 from .preparation import Recordings
-from .task import quiet
 
 Outcome = Estimate | IocError
 

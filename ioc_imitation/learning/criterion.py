@@ -11,6 +11,9 @@ import numpy as np
 
 Hypothesis = TypeVar("Hypothesis", bound=Hashable)
 
+LEAST_GAIN = 0.02
+"""Errors within this share of each other are level, however steady the difference."""
+
 
 @dataclass(frozen=True, eq=False)
 class Score:
@@ -28,10 +31,11 @@ class Score:
     def loss(self) -> float:
         return float(np.log(self.errors).mean())
 
-    def is_level_with(self, best: "Score") -> bool:
-        """Tell whether it is within one standard error of the best, on paired differences of log error."""
+    def is_level_with(self, best: "Score", within: float = 1.0) -> bool:
+        """Tell whether it is within so many standard errors of the best, on paired differences of log error."""
         gaps = np.log(self.errors / best.errors)
-        return bool(gaps.mean() <= (gaps.std(ddof=1) / np.sqrt(len(gaps)) if len(gaps) > 1 else 0.0))
+        error = gaps.std(ddof=1) / np.sqrt(len(gaps)) if len(gaps) > 1 else 0.0
+        return bool(gaps.mean() <= max(within * error, LEAST_GAIN))
 
 
 def contenders(scores: dict[Hypothesis, Score]) -> list[Hypothesis]:

@@ -2,46 +2,20 @@
 
 import inspect
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from importlib import import_module
 from typing import Any
 
-import numpy as np
-
-from ..control.problem import Problem
-from ..control.solve import solve
 from ..costs import Cost
-from ..costs.features import WeightedFeatures
-from ..costs.words import terms
-from ..errors import InputError, SolveError
-from ..motions import Motion
+from ..demonstrations.alignment import align as aligned
+from ..demonstrations.discretisation import obey_euler
+from ..demonstrations.task import Task, quiet
+from ..errors import InputError
 from ..parallel import Workers, one_blas_thread
 from ..systems import System
+from .measuring import Estimate, measure
 from .methods import Method, find_method
 from .preparation import Recordings, prepare
-from .summary import summarise
-from .task import Task, quiet
-
-
-@dataclass(frozen=True, eq=False)
-class Estimate:
-    """A learned cost, and its optimal motion for each demonstration's task, solved on the true dynamics."""
-
-    cost: Cost
-    mimics: tuple[Motion, ...]
-
-    @property
-    def imitation_error(self) -> float:
-        """The RMS distance in position between the mimics and the recorded samples."""
-        return float(self.cost.evidence["imitation_error"])
-
-    def to_dict(self) -> dict[str, Any]:
-        """Return the summary as plain data."""
-        grid = {"steps": self.cost.steps, "integrator": self.cost.integrator}
-        return {**self.cost.evidence, **grid, "terms": terms(self.cost)}
-
-    def __str__(self) -> str:
-        return summarise(self.cost)
 
 
 def learn(
@@ -101,52 +75,15 @@ def learn(
         ) from error
     with one_blas_thread():
         prepared = prepare(system, demonstrations, free_end=free_end)
-        motions, workers = prepared.demonstrations, Workers(jobs, scheduler)
-        task = Task(
-            prepared.system, motions, free_end, steps, integrator, workers, progress, prepared.paused, align
-        )
-        progress(
-            f"Projecting {len(motions)} demonstration{'s' * (len(motions) > 1)} onto the dynamics of "
-            f"{system.name}"
-        )
-        return _measure(task, function(task, **options), name, prepared.notes)
-
-
-def _measure(task: Task, cost: Cost, method: str, notes: list[str]) -> Estimate:
-    task, solution = cost.memory.get("fitted") or (task, None)
-    projection, at = task.projection, task.projection.expansion
-    if solution is None:
-        task.progress("Solving for the learned cost's own motions")
-        problem = Problem.like(
-            at, WeightedFeatures(cost.compiled, cost.weights, at.grid), at.points, free_end=task.free_end
-        )
-        solution = solve(problem, at.points)
-    if not solution.solved.all():
-        raise SolveError(
-            f"A cost was estimated, but no optimal motion was found for it: {solution.failure}. "
-            "Try the default method and family, or more demonstrations."
-        )
-    errors = projection.position_errors(projection.samples.mean_squares(solution.expansion))
-    distances = projection.position_errors(projection.mean_squares)
-    evidence = {
-        **cost.evidence,
-        "method": {"name": method, **cost.evidence.get("method", {})},
-        "imitation_error": float(np.sqrt(np.mean(errors**2))),
-        "demonstrations": [
-            {
-                "source": each.source,
-                "duration": each.duration,
-                "samples": len(each.time),
-                "projection_error": float(distance),
-                "imitation_error": float(error),
-                "ends": points[[0, -1], : cost.system.state_size].tolist(),
-            }
-            for each, distance, error, points in zip(
-                task.demonstrations, distances, errors, solution.points, strict=True
+        motions, notes = prepared.demonstrations, list(prepared.notes)
+        motions = tuple(aligned(motions)) if align and len(motions) > 1 else motions
+        if integrator is None and steps is None and obey_euler(prepared.system, motions):
+            integrator = "euler"
+            notes.append(
+                "The recordings obey Euler's steps, and so do this cost's motions: they are a simulation's."
             )
-        ],
-        "notes": notes,
-    }
-    return Estimate(
-        replace(cost, evidence=evidence), tuple(map(solution.expansion.motion, range(len(errors))))
-    )
+        task = Task(prepared.system, motions, free_end, steps, integrator, Workers(jobs, scheduler), progress)
+        progress(f"Learning from {len(motions)} demonstration{'s' * (len(motions) > 1)} of {system.name}")
+        found = function(task, **options)
+        found = measure(task, found) if isinstance(found, Cost) else found
+        return found.with_evidence(replace(found.evidence, method=name, notes=notes))

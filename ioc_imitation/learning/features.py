@@ -6,13 +6,13 @@ from typing import Any, cast
 
 import numpy as np
 
-from ..costs import Feature, Features
+from ..costs import Basis, Feature, Features
 from ..costs.cost import written_feature
 from ..costs.criteria import CRITERIA, criterion, drive_for
-from ..costs.families import product
+from ..costs.families import terminal_features
+from ..demonstrations.task import Task
 from ..errors import InputError
 from ..systems import Robot
-from .task import Task
 
 FeatureChoice = Sequence[Feature | str] | Mapping[str, Any] | str
 """Criteria by name, formulas as "name=formula", `Feature`s; or names mapped to formulas or functions of
@@ -55,12 +55,11 @@ def _split(text: str) -> list[str]:
     ]
 
 
-def chosen_features(task: Task, features: FeatureChoice) -> tuple[Task, Features]:
+def chosen_features(task: Task, entries: Sequence[tuple[str, Any]], basis: Basis) -> tuple[Task, Features]:
     """Return the task on the system that these features need, and them, each scaled to a size of one."""
-    entries = entries_of(features)
     if criteria := [name for name, definition in entries if definition is None]:
         drive = drive_for(task.system, criteria)
-        task = task if drive == "acceleration" and len(criteria) < len(entries) else task.driven_by(drive)
+        task = task if drive == "acceleration" and len(criteria) < len(entries) else task.variant(drive)
     system, at = task.system, task.projection.expansion
     duration, members = float(at.grid.durations.mean()), []
     for name, definition in entries:
@@ -86,11 +85,11 @@ def chosen_features(task: Task, features: FeatureChoice) -> tuple[Task, Features
         each if each.factors or size < 1e-12 else replace(each, gain=each.gain / size)
         for each, size in zip(members, sizes, strict=True)
     ]
-    for name in system.state_names if task.free_end and not any(each.terminal for each in members) else ():
-        members += [
-            product(factors, task.scales(), terminal_time=duration / 10)
-            for factors in ((name, name), (name,))
-        ]
+    members = [
+        replace(each, basis=basis) if each.basis.size == 1 and not each.terminal else each for each in members
+    ]
+    if task.free_end and not any(each.terminal for each in members):
+        members += terminal_features(system, task.scales(), duration / 10)
     return task, Features(system, members)
 
 

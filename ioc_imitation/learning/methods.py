@@ -1,24 +1,91 @@
 """The methods by name. A method is a function `(task, *, its own options) -> Cost`."""
 
+import inspect
 from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
 from importlib import import_module
+from typing import Any
 
 from ..costs import Cost
+from ..demonstrations.task import Task
 from ..errors import InputError
+from ..estimators.fit import Fit
+from ..estimators.triangle import method as triangle_estimator
+from .blocks import Blocks
+from .costs import estimate_of, refuse_failure
+from .features import FeatureChoice
+from .finer_steps import on_finer_steps
+from .measuring import Estimate
+from .search import Search
 
-Method = Callable[..., Cost]
+Method = Callable[..., Cost | Estimate]
 
 ENTRY_POINTS = "ioc_imitation.methods"
 
-# Ours are named by module and function, and imported when they are used.
-_METHODS: dict[str, Method | tuple[str, str]] = {
-    "triangle": ("triangle", "triangle"),
-    "triangle-sos": ("sos", "triangle_sos"),
-    "hjb-sos": ("sos", "hjb_sos"),
-    "bilevel": ("bilevel", "bilevel"),
-    "inverse-lqr": ("inverse_lqr", "inverse_lqr"),
-    "max-margin": ("max_margin", "max_margin"),
-    "apprenticeship": ("apprenticeship", "apprenticeship"),
+
+def triangle(
+    task: Task,
+    *,
+    family: str | None = None,
+    effort: str | None = None,
+    features: FeatureChoice | None = None,
+    solver: str = "structured",
+) -> Estimate:
+    """Learn a cost with no features to pick.
+
+    Args:
+        family: the name of one, instead of the choice from the data.
+        effort: likewise: "torque", "net-torque" (net of gravity) or "acceleration".
+        features: fit a mixture of these instead of a family.
+        solver: "structured", or "conic" for the slow reference.
+    """
+    if solver not in triangle_estimator.SOLVERS:
+        raise InputError(
+            f"There is no solver {solver!r}. Choose from: {', '.join(triangle_estimator.SOLVERS)}."
+        )
+    blocks = Blocks.of(task, family, effort, features, paths=True)
+    search = Search(blocks, partial(triangle_estimator.fit, solver=solver))
+    if isinstance(chosen := search.choose(), Fit):
+        task.progress("Looking for a cheaper rival motion")
+        chosen = triangle_estimator.without_rivals(on_finer_steps(search, chosen), solver, 0.01 * task.spread)
+        own = {"solver": solver, "bounds": triangle_estimator.bounds(chosen)}
+        chosen = replace(chosen, evidence=chosen.evidence | own)
+    estimate = estimate_of(search, chosen)
+    refuse_failure(estimate, named=bool(family or features))
+    return estimate
+
+
+def _classic(module: str) -> Method:
+    """Return the search around an estimator's `fit`, with that function's options beside its own."""
+    home = import_module(f"..estimators.{module}", __package__)
+
+    def method(
+        task: Task, *, family: str | None = None, features: FeatureChoice | None = None, **options: Any
+    ) -> Estimate:
+        blocks = Blocks.of(task, family, None, features, paths=False)
+        blocks = replace(blocks, further=getattr(home, "FURTHER_FAMILIES", ()))
+        search = Search(blocks, partial(home.fit, **options))
+        return estimate_of(search, search.choose())
+
+    shared, own = (list(inspect.signature(each).parameters.values()) for each in (method, home.fit))
+    method.__signature__ = inspect.Signature(shared[:-1] + own[1:])  # type: ignore[attr-defined]
+    return method
+
+
+def _sum_of_squares(name: str) -> Method:
+    return getattr(import_module("..estimators.sos.method", __package__), name)
+
+
+# Those that are seldom used are made when they are.
+_METHODS: dict[str, Method | tuple[Callable[[str], Method], str]] = {
+    "triangle": triangle,
+    "triangle-sos": (_sum_of_squares, "triangle_sos"),
+    "hjb-sos": (_sum_of_squares, "hjb_sos"),
+    "bilevel": (_classic, "bilevel"),
+    "inverse-lqr": (_classic, "inverse_lqr"),
+    "max-margin": (_classic, "max_margin"),
+    "apprenticeship": (_classic, "apprenticeship"),
 }
 
 
@@ -36,11 +103,7 @@ def method_names() -> list[str]:
 def find_method(name: str) -> Method:
     if name in _METHODS:
         found = _METHODS[name]
-        return (
-            getattr(import_module(f".{found[0]}", __package__), found[1])
-            if isinstance(found, tuple)
-            else found
-        )
+        return found[0](found[1]) if isinstance(found, tuple) else found
     from importlib.metadata import entry_points
 
     for entry in entry_points(group=ENTRY_POINTS, name=name):

@@ -6,8 +6,8 @@ from pathlib import PurePath
 
 import numpy as np
 
-from ..demonstrations.alignment import unlike
 from ..demonstrations.checks import check
+from ..demonstrations.groups import largest_group
 from ..demonstrations.matching import match
 from ..demonstrations.repeats import Cut, cut
 from ..errors import InputError
@@ -16,27 +16,18 @@ from ..systems import Robot, System
 
 Recordings = Demonstration | Motion | Sequence[Demonstration | Motion]
 
-SHORT_REST = 0.3
-"""Rest of up to this share of a motion's duration is a person's pause; more is a recorder left running."""
-
 
 @dataclass(frozen=True, eq=False)
 class Prepared:
-    """The system that the demonstrations move, and them without rest.
-
-    Attributes:
-        paused: the same with their rests, if those are typically short; else empty.
-        notes: what a person should know.
-    """
+    """The system that the demonstrations move, those of its largest group without rest, and notes on them."""
 
     system: System
     demonstrations: tuple[Demonstration, ...]
-    paused: tuple[Demonstration, ...]
     notes: list[str]
 
 
 def prepare(system: System, demonstrations: Recordings, *, free_end: bool = False) -> Prepared:
-    """Match, check, trim and split recordings."""
+    """Match, check, trim and split recordings, and leave out those that go another way."""
     given = [demonstrations] if isinstance(demonstrations, Demonstration | Motion) else list(demonstrations)
     if not given or not all(isinstance(each, Demonstration | Motion) for each in given):
         raise InputError("Give one demonstration or more, as `read_demonstration` or `imitate` returns them.")
@@ -68,6 +59,5 @@ def prepare(system: System, demonstrations: Recordings, *, free_end: bool = Fals
             f"Rest of up to {longest:.2g} s was trimmed from the ends of {trimmed} of {len(cuts)} "
             "motions. A --window keeps it."
         )
-    typical = np.median(rests, 0)
-    paused = tuple(each.motion(2 * SHORT_REST) for each in cuts) if 0 < typical.max() <= SHORT_REST else ()
-    return Prepared(system, motions, paused, notes + unlike(motions))
+    kept, left_out = largest_group(motions) if isinstance(system, Robot) else (range(len(motions)), [])
+    return Prepared(system, tuple(motions[index] for index in kept), notes + left_out)

@@ -29,7 +29,13 @@ def _spending(cost: Cost) -> Callable[[Mimic], float]:
     if not any(each.timed_for for each in cost.features):
         return lambda mimic: mimic.total_cost
     led = {each.factors[0] for each in cost.features if len(each.factors) == 1 and not each.terminal}
-    counts = np.array([not each.terminal and led.isdisjoint(each.factors) for each in cost.features])
+    led -= set(cost.system.names[cost.system.position_count :])
+    counts = np.array(
+        [
+            not each.terminal and len(each.factors) != 1 and led.isdisjoint(each.factors)
+            for each in cost.features
+        ]
+    )
     real = Features(cost.system, [replace(each, timed_for=None) for each in cost.features])
     return lambda mimic: float(
         real.totals(mimic.solution.expansion)[0] @ (cost.weights * counts[real.owners])

@@ -111,12 +111,14 @@ def _mimic(cost: Cost, request: Request, optimum: Optimum, *, torques: bool) -> 
     if flaw := optimum.flaw(demands, at):
         return flaw
     points = np.clip(at.points[0], moved.lower[0], moved.upper[0])
+    goal = request.end if isinstance(request.end, np.ndarray) else None
+    floor = cost.floor(grid.stage_phases, cost.weights_between(request.start, goal))
     simulated = at.grid.integrator != "euler"
     return Mimic(
         at.grid.times[0].copy(),
         points[:, :size],
         points[:-1, size:],
-        total_cost=float(solution.values[0] - (cost.floor(grid.stage_phases) * grid.stage_weights[0]).sum()),
+        total_cost=float(solution.values[0] - (floor * grid.stage_weights[0]).sum()),
         optimality_residual=float(solution.optimality[0]),
         dynamics_residual=float(np.abs(at.defects * at.scales[:size]).max()),
         simulation_error=float(np.abs(at.integration_errors * at.scales[:size]).max()) if simulated else None,

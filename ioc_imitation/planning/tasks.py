@@ -22,8 +22,8 @@ FAR = 1.0
 
 def pose(cost: Cost, grid: Grid, start: np.ndarray, end: np.ndarray | TerminalSet | None) -> Problem:
     """Return the optimal control problem of a cost from a start to a state, a set or a free end."""
-    system, objective = cost.system, WeightedFeatures(cost.compiled, cost.weights, grid)
-    goal = end if isinstance(end, np.ndarray) else None
+    system, goal = cost.system, end if isinstance(end, np.ndarray) else None
+    objective = WeightedFeatures(cost.compiled, cost.weights_between(start, goal), grid)
     problem = Problem.between(system, grid, objective, cost.coordinate_scales, start, goal)
     constraints = effort_limits(system, grid)
     if isinstance(end, TerminalSet):

@@ -7,9 +7,9 @@ import numpy as np
 
 from .. import __version__
 from ..costs import Cost
+from ..demonstrations.task import quiet
 from ..errors import InputError
 from ..files import PathLike, write_text
-from ..learning.task import quiet
 from ..parallel import one_blas_thread
 from ..skills.skill import Skill
 from .markup import Html, counted, join, number, tag

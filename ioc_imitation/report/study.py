@@ -12,11 +12,11 @@ from ..costs import Cost
 from ..costs.features import WeightedFeatures
 from ..costs.words import terms
 from ..errors import SolveError
+from ..learning.evidence import Evidence
 from ..motions import Demonstration, Motion
 from ..planning import imitate
 from ..planning.detours import Detours
 from ..systems.integrators import Grid
-from .evidence import Evidence
 
 MOST_SOLVED = 16
 """Of more demonstrations than this, the first, the four worst and an even spread of the others are solved."""
@@ -134,7 +134,7 @@ def _optimum(cost: Cost, expert: Motion, ends: np.ndarray) -> tuple[Problem, Sol
     grid = Grid(np.array([expert.duration]), cost.steps, cost.integrator)
     start, goal = ends.clip(system.lower[: system.state_size], system.upper[: system.state_size])
     free = any(each.terminal for each in cost.features) or (cost.goal is None and not system.terminal_set)
-    objective = WeightedFeatures(cost.compiled, cost.weights, grid)
+    objective = WeightedFeatures(cost.compiled, cost.weights_between(start, None if free else goal), grid)
     problem = Problem.between(system, grid, objective, cost.coordinate_scales, start, None if free else goal)
     solution = solve(problem, points_of(expert, grid.steps)[None])
     if not solution.solved[0]:

@@ -14,9 +14,6 @@ UNLEARNED = "This cost has no demonstrations."
 SOLVER_NOISE = 1e-4
 """Distances below this share of a position's spread are the solvers' own, and break no bound."""
 
-SAID = ("The bound is on", "Weights marked ? are undetermined by", "Within this family")
-"""How those of a method's lines begin that the page has said already."""
-
 NOT_PROMISED = (
     "It is about the demonstrated tasks alone. Another start, goal, duration or body is extrapolation.",
     "It is about the projected demonstration. The recording is off from that by the projection error.",
@@ -31,7 +28,7 @@ def open_weights(study: Study) -> set[str] | None:
     evidence, names = study.evidence, {term["name"] for term in study.terms}
     if evidence.undetermined is None and not evidence.intervals:
         return None
-    loose = names - set(evidence.intervals) if evidence.undetermined is None else evidence.undetermined
+    loose = names - set(evidence.intervals) if evidence.undetermined is None else set(evidence.undetermined)
     return names & loose.union(*evidence.confounded)
 
 
@@ -89,7 +86,8 @@ def determination_section(study: Study) -> Html:
         ),
         confounded,
         note(
-            "Intervals allow for the recordings' noise. They take the model and the family of costs as right."
+            "Intervals allow for noise, for how the demonstrations vary, and for other costs that predict as "
+            "well. They take the robot's model as right."
         )
         if evidence.intervals
         else None,
@@ -105,21 +103,23 @@ def _apart(low: float, high: float) -> tuple[str, str]:
 
 def _families(study: Study) -> Html | None:
     evidence = study.evidence
-    if len(evidence.tried) < 2:
+    if len(evidence.tried + evidence.screened) < 2:
         return None
     rows = [
         [
-            family,
-            number(size, 6),
-            number(error, 2),
-            "chosen" * (family == evidence.family) + "no fit" * (error is None),
+            each.family,
+            number(each.weights, 6),
+            number(each.imitation_error, 2),
+            number(each.held_out_error, 2),
+            "chosen" * each.chosen + "no fit" * (each.imitation_error is None) + "quick fit" * quick,
         ]
-        for family, size, error in evidence.tried
+        for quick, group in enumerate((evidence.tried, evidence.screened))
+        for each in group
     ]
     return tag(
         "details",
         tag("summary", f"The {len(rows)} families of costs that were tried"),
-        table(["family", ">parameters", f">imitation error {_in(study)}", ""], rows),
+        table(["family", ">parameters", f">imitation error {_in(study)}", ">held out", ""], rows),
     )
 
 
@@ -197,7 +197,7 @@ def bound_section(study: Study) -> Html:
         standing = "The dynamics are linear and the cost is quadratic, so the bound is a theorem."
     else:
         standing = "The problem is not linear-quadratic, so the bound is an estimate: trust the measurement."
-    rival, lines = evidence.rival_distance, [line for line in evidence.lines if not line.startswith(SAID)]
+    rival, lines = evidence.rival_distance, evidence.lines
     return join(
         tag(
             "p",

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..errors import InputError, IocError
-from ..learning.estimate import Estimate
+from ..learning.measuring import Estimate
 from ..motions import Demonstration, Motion, resample
 from ..parallel import one_blas_thread
 from ..planning import imitate

@@ -59,11 +59,16 @@ INTEGRATORS = {
 
 @dataclass(frozen=True, eq=False)
 class Grid:
-    """The clocks of D motions, each cut into the same number N of equal steps."""
+    """The clocks of D motions, each cut into the same number N of equal steps.
+
+    Attributes:
+        goals: where each motion ends, shape (D, positions), for costs that draw it to its own goal.
+    """
 
     durations: np.ndarray
     steps: int
     integrator: str = "rk4"
+    goals: np.ndarray | None = None
 
     def __post_init__(self) -> None:
         if self.integrator not in INTEGRATORS:
@@ -78,7 +83,8 @@ class Grid:
             )
 
     def __getitem__(self, motions: slice | list[int] | np.ndarray) -> "Grid":
-        return replace(self, durations=self.durations[motions])
+        goals = None if self.goals is None else self.goals[motions]
+        return replace(self, durations=self.durations[motions], goals=goals)
 
     @property
     def tableau(self) -> Tableau:

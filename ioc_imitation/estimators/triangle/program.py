@@ -21,6 +21,7 @@ from ...control.bounds import BoundedStep, solve_bounded
 from ...control.problem import Problem
 from ...control.riccati import Riccati, inner
 from ...costs import Features
+from ...costs.features import WeightedFeatures
 from ...systems.taylor import Expansion
 from ..roles import Roles
 
@@ -87,12 +88,13 @@ class Program:
         rivals: rows r, each asking r . w >= 1: that another motion cost more than a demonstration.
     """
 
-    def __init__(self, features: Features, expansion: Expansion, *, free_end: bool) -> None:
+    def __init__(
+        self, features: Features, expansion: Expansion, *, free_end: bool, weights: np.ndarray | None = None
+    ) -> None:
+        """With `weights`, the program has their sum as its one feature, which is far cheaper to certify."""
         system, ends = expansion.system, expansion.points[:, [0, -1], : expansion.system.state_size]
         self.features, self.expansion, self.free_end = features, expansion, free_end
-        self.gradients, self.hessians = features.gradients(expansion), features.hessians(expansion)
-        self.jacobians, self.curved = expansion.jacobian, features.curved
-        self.curvature = None if system.is_linear else expansion.hessians
+        self.jacobians = expansion.jacobian
         limits = Problem.limits(system, expansion.grid, ends[:, 0], None if free_end else ends[:, 1])
         lower, upper = ((bound - expansion.points) / expansion.scales for bound in limits)
         below, above = (np.where(room < NEAR_BOUND, np.maximum(room, 0), np.inf) for room in (-lower, upper))
@@ -100,6 +102,17 @@ class Program:
         self.pinned, self.touching = limits[0] == limits[1], np.minimum(below, above) < 1e-4
         self.rivals = np.zeros((0, features.size))
         self._multipliers = np.zeros(lower.shape)
+        if weights is None:
+            self.gradients, self.hessians = features.gradients(expansion), features.hessians(expansion)
+            self.curved, self.curvature = features.curved, None if system.is_linear else expansion.hessians
+        else:
+            total = WeightedFeatures(features, weights, expansion.grid)
+            self.gradients, self.curved, self.curvature = (
+                total.gradient(expansion)[..., None],
+                np.arange(1),
+                None,
+            )
+            self.hessians = total.hessian(expansion, self.plain[1][..., 0])[:, None]
 
     def with_curvature(self, factor: float) -> "Program":
         """Return it with the dynamics' curvature multiplied: by 0 for first order, by more for a margin."""

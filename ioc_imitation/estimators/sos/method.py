@@ -9,13 +9,13 @@ import casadi as ca
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..costs import Cost, Feature
-from ..errors import SolveError
-from ..estimators.sos import PolynomialEstimate, Samples, Setting, estimate_polynomials
-from ..motions import Motion
-from ..systems import System, TerminalSet
-from ..systems.expressions import Expression
-from .task import Task
+from ...costs import Cost, Feature
+from ...demonstrations.task import Task
+from ...errors import SolveError
+from ...motions import Motion
+from ...systems import System, TerminalSet
+from ...systems.expressions import Expression
+from . import PolynomialEstimate, Samples, Setting, estimate_polynomials
 
 WALL = 1e4
 """Outside its set a polynomial cost means nothing, and pays WALL |l|_1 e^3 (1 + e)^degree for an excess e."""

@@ -1,0 +1,131 @@
+"""From a search's choice to the `Estimate` that a user gets, for every method that fits features."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from ..costs import Cost
+from ..costs.families import Family, product
+from ..costs.path import Path
+from ..errors import SolveError
+from ..estimators.fit import Fit
+from ..systems import Robot
+from .determination import alternatives, determination, shares
+from .evidence import Tried
+from .measuring import Estimate, measure
+from .paths import PathFit
+from .search import Search, label
+from .summary import is_poor
+from .trials import CLEARLY, FEWEST_FOLDS, Trial
+
+DOUBT = 2.0
+"""A hypothesis within this many standard errors of the chosen one may be the true one."""
+
+NEAR_THE_GOAL = 0.25
+"""A reference this near to the demonstrated goal, as a share of the longest move, moves with the goal."""
+
+
+def estimate_of(search: Search, chosen: Fit | PathFit) -> Estimate:
+    """Return the chosen cost, measured, with all the evidence that the search gathered."""
+    if isinstance(chosen, PathFit):
+        task, trial = chosen.task, chosen.trial
+        ends = task.ends(task.projection.expansion.points, exact=False)
+        estimate = measure(task, _between(chosen.cost(), ends[0]), chosen.shifts, ends=ends)
+        weighed = [each.name for each in estimate.cost.features if len(each.factors) == 2]
+        evidence = replace(estimate.evidence, undetermined=weighed)
+    else:
+        task, trial = chosen.candidate.task, Trial.of(chosen)
+        ends = task.ends(chosen.refined.solution.points, exact=trial.explains())
+        others = alternatives(chosen, trial) if chosen.refinable or trial.explains() else []
+        default, count = ends[0].copy(), task.system.position_count
+        cut = np.array(task.demonstrations[0].rests)  # there the recording shows the position well
+        default[cut, :count] = task.ends(task.projection.expansion.points)[0, cut, :count]
+        cost = _between(_cost_of(chosen, trial, others), default)
+        estimate = measure(task, cost, chosen.shifts, chosen.refined.solution, ends)
+        rivals = _rivals(search, trial)
+        evidence = replace(
+            estimate.evidence, minima=chosen.minima, alternatives=[label(each.family) for each in rivals]
+        )
+        evidence = determination(evidence, chosen, trial, rivals) if chosen.refinable else evidence
+        if trial.family.criteria:
+            fits = [fit for each in rivals if (fit := search.fits.get(each.family))]
+            evidence = shares(evidence, chosen, list(search.blocks.entries), others, fits)
+    effort = trial.family.effort if isinstance(task.system, Robot) else "control"
+    evidence = replace(evidence, family=trial.family.name, effort=None if trial.family.criteria else effort)
+    quick = [*[search.path.trial] * (search.path is not chosen)] if search.path else []
+    quick += search.screening.trials.values() if search.screening else []
+    tried = [_tried(each, each is trial) for each in (search.trials | {trial.family: trial}).values()]
+    tried += [Tried(label(family)) for family in search.failed]
+    return estimate.with_evidence(replace(evidence, tried=tried, screened=list(map(_tried, quick))))
+
+
+def refuse_failure(estimate: Estimate, *, named: bool) -> None:
+    """A cost that is plainly off, and no better than a straight move, is no answer.
+
+    That a cost which the user named is only level with a straight move is a finding, which the summary gives.
+    """
+    evidence, unit = estimate.evidence, estimate.cost.system.position_unit
+    if evidence.minima and is_poor(estimate.cost, evidence, CLEARLY if named else 1.0):
+        raise SolveError(
+            f"The best cost is {evidence.error:.2g} {unit} RMS off the demonstrations, and a straight move only "
+            f"{evidence.straight_error:.2g}: nothing was learned. Check that they show one task, or offer other "
+            "families or features."
+        )
+
+
+def _cost_of(fit: Fit, trial: Trial, others: list[np.ndarray]) -> Cost:
+    task, family, members = fit.candidate.task, fit.candidate.family, list(fit.candidate.features.members)
+    every, count = np.array([fit.refined.weights, *others]), task.system.position_count
+    names, path = task.system.state_names[:count], None
+    if family.reference == "own-goal":
+        # Saved, the goal is a reference like any other, which moves with the ends.
+        scales = {
+            name: scale for each in members for name, scale in zip(each.factors, each.scales, strict=False)
+        }
+        members = [
+            product(each.factors, scales, each.basis) if {*each.factors} & {*names} else each
+            for each in members
+        ]
+        members += [product((name,), scales, members[0].basis) for name in names]
+        every = np.pad(every, ((0, 0), (0, count * members[0].basis.size)))
+        path = Path(np.zeros((1, count)), np.ones((1, count)))
+    # What the demonstrations leave unexplained says nothing of another duration: the shape is kept.
+    if family.paced or (
+        task.is_flat and not task.durations_differ and not trial.explains() and not family.criteria
+    ):
+        members = [replace(each, timed_for=float(task.durations[0])) for each in members]
+    cost = task.cost(members, every[0], fit.evidence)
+    gains = np.repeat([each.gain for each in members], [each.basis.size for each in members])
+    plain = Family(effort=family.effort, coupled=family.coupled, paced=family.paced)
+    if task.is_flat and family == plain and cost.goal is not None and not task.goals_differ:
+        anchor = cost.reference(np.zeros(()))
+        offset = np.array([[anchor[name] for name in names]]) - fit.refined.solution.points[0, -1, :count]
+        if np.abs(offset).max() < NEAR_THE_GOAL * np.ptp(task.positions, axis=1).max():
+            path = Path(offset, np.ones((1, count)))
+    return replace(cost, alternatives=tuple(every[1:] * gains), path=path)
+
+
+def _between(cost: Cost, ends: np.ndarray) -> Cost:
+    """Return the cost with these ends as its default task."""
+    changes: dict[str, Any] = {"start": ends[0], "goal": None if cost.goal is None else ends[1]}
+    return replace(cost, weights=cost.weights_between(*changes.values()), **changes)
+
+
+def _rivals(search: Search, chosen: Trial) -> list[Trial]:
+    """Return the other hypotheses that the demonstrations do not tell from the chosen one."""
+    trials = (search.screening.trials if search.screening else {}) | search.trials
+    return [
+        each
+        for family, each in trials.items()
+        if family != chosen.family
+        and each.score(1e-7).is_level_with(
+            chosen.score(1e-7, len(each.fitted)), DOUBT if family.criteria else 1.0
+        )
+    ]
+
+
+def _tried(trial: Trial, chosen: bool = False) -> Tried:
+    held_out = trial.error if len(trial.fitted) >= FEWEST_FOLDS else None
+    size = trial.features.size if trial.features else None
+    return Tried(label(trial.family), size, float(np.sqrt(trial.fitted.mean())), held_out, chosen)

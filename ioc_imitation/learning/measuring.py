@@ -1,0 +1,125 @@
+"""Measuring a cost: its optimum between each demonstration's ends, as `imitate` would solve for it."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import casadi as ca
+import numpy as np
+
+from ..control.problem import Problem, Solution
+from ..control.solve import solve
+from ..costs import Cost
+from ..costs.features import WeightedFeatures
+from ..costs.words import terms
+from ..demonstrations.repeats import evenly
+from ..demonstrations.task import Task
+from ..errors import SolveError
+from ..motions import Motion
+from ..systems import Robot
+from ..systems.batched import Batched
+from .evidence import Evidence, HandError, Record
+from .summary import summarise
+from .trials import FEWEST_FOLDS, held_out
+
+
+@dataclass(frozen=True, eq=False)
+class Estimate:
+    """A learned cost, and its optimal motion for each demonstration's task, solved on the true dynamics."""
+
+    cost: Cost
+    mimics: tuple[Motion, ...]
+
+    @cached_property
+    def evidence(self) -> Evidence:
+        return Evidence.of(self.cost)
+
+    @property
+    def imitation_error(self) -> float:
+        """The RMS distance in position between the mimics and the recorded samples."""
+        return float(self.cost.evidence["imitation_error"])
+
+    @property
+    def expected_error(self) -> float | None:
+        """The same to expect of a new demonstration, given its ends; None if the demonstrations cannot tell."""
+        return self.evidence.expected_error
+
+    def with_evidence(self, evidence: Evidence) -> "Estimate":
+        return replace(self, cost=replace(self.cost, evidence=evidence.to_dict()))
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return the summary as plain data."""
+        grid = {"steps": self.cost.steps, "integrator": self.cost.integrator}
+        return {**self.cost.evidence, **grid, "terms": terms(self.cost)}
+
+    def __str__(self) -> str:
+        return summarise(self.cost, self.evidence)
+
+
+def measure(
+    task: Task,
+    cost: Cost,
+    shifts: np.ndarray | None = None,
+    near: Solution | None = None,
+    ends: np.ndarray | None = None,
+) -> Estimate:
+    """Solve each demonstration's task, and put the errors into the cost's evidence.
+
+    Args:
+        shifts: how each mimic's positions move when its demonstration is held out, at even phases.
+        near: optimal motions between about the same ends.
+        ends: shape (D, 2, n_x); by default those of the projected demonstrations.
+    """
+    projection, at, count = task.projection, task.projection.expansion, task.system.position_count
+    ends = task.ends(at.points) if ends is None else ends
+    weights = np.array([cost.weights_between(start, None if task.free_end else goal) for start, goal in ends])
+    objective = WeightedFeatures(cost.compiled, weights, at.grid)
+    problem = Problem.between(
+        task.system, at.grid, objective, at.scales, ends[:, 0], None if task.free_end else ends[:, 1]
+    )
+    solution = solve(problem, near.expansion if near else at, near)
+    if not solution.solved.all():
+        raise SolveError(
+            f"A cost was estimated, but no optimal motion was found for it: {solution.failure}. "
+            "Try the default method and family, or more demonstrations."
+        )
+    errors = projection.position_errors(projection.samples.mean_squares(solution.expansion))
+    shown, mimics, expected = at.points[..., :count], solution.points[..., :count], None
+    if shifts is not None and len(errors) >= FEWEST_FOLDS:
+        shifts = np.array([evenly(np.arange(len(each)), each, at.grid.steps + 1) for each in shifts])
+        expected, mimics = _rms(np.sqrt(held_out(errors**2, mimics - shown, shifts))), mimics + shifts
+    straight = np.linspace(*task.positions[:, [0, -1]].swapaxes(0, 1), task.positions.shape[1], axis=1)
+    distances = projection.position_errors(projection.mean_squares)
+    records = [
+        Record(each.source, each.duration, len(each.time), float(distance), float(error), None, own)
+        for each, distance, error, own in zip(
+            task.demonstrations,
+            distances,
+            errors,
+            solution.points[:, [0, -1], : task.system.state_size],
+            strict=True,
+        )
+    ]
+    evidence = replace(
+        Evidence.of(cost),
+        records=records,
+        imitation_error=_rms(errors),
+        expected_error=expected,
+        straight_error=_rms(straight - task.positions),
+        hand=_hand_error(task.system, shown, mimics) if isinstance(task.system, Robot) else None,
+    )
+    return Estimate(cost, tuple(map(solution.expansion.motion, range(len(errors))))).with_evidence(evidence)
+
+
+def _rms(values: np.ndarray) -> float:
+    return float(np.sqrt(np.mean(values**2)))
+
+
+def _hand_error(robot: Robot, shown: np.ndarray, mimics: np.ndarray) -> HandError:
+    positions = ca.SX.sym("q", len(robot.joints))
+    turns, places = Batched([positions], robot.frame_placement(positions, robot.hand), [0])(
+        np.array([shown, mimics])
+    )
+    angles = 2 * np.arcsin(np.minimum(np.linalg.norm(turns[0] - turns[1], axis=(-2, -1)) / np.sqrt(8), 1))
+    distances = np.linalg.norm(places[0] - places[1], axis=-1)
+    return HandError(robot.hand, 1e3 * _rms(distances), float(np.degrees(_rms(angles))))

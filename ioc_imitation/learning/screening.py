@@ -1,0 +1,183 @@
+"""The search on Ritz's quick fits, which says what is worth a fit on the true dynamics."""
+
+from dataclasses import replace
+from functools import partial
+from typing import cast
+
+import numpy as np
+
+from ..costs import Features
+from ..costs.families import Family
+from ..demonstrations.task import Task
+from ..estimators.ritz import FEWEST, Linearisation
+from ..estimators.roles import Roles
+from ..systems import Robot
+from .blocks import Blocks
+from .criterion import Score, contenders, search
+from .trials import CLEARLY, CURVE_NEAR_ENOUGH, FEWEST_FOLDS, NEAR_ENOUGH, Trial, noise_of
+
+HOPE = 0.6
+"""While blocks are still missing, a true one may fit well and yet predict badly. So the search is steered by
+a geometric mean of the two errors, with this weight on the fit's. The choice is by prediction alone."""
+
+ROUGHLY = 4.0
+"""A quick fit may be off by this many times what the time steps do."""
+
+RIDDEN = 0.05
+"""A limit shapes the motions if a joint spends this share of their time on it."""
+
+
+class Screening:
+    """Quick fits to the first few demonstrations.
+
+    Attributes:
+        trials: of each family that was fitted.
+    """
+
+    def __init__(self, task: Task) -> None:
+        self.task, self.trials, self._tried = task, dict[Family, Trial](), set[Family]()
+        self._optima: dict[Family, np.ndarray] = {}
+        self.along = Linearisation(task)
+
+    @classmethod
+    def of(cls, blocks: Blocks) -> "Screening | None":
+        """Return one if quick fits hold: on true, smooth dynamics, with samples enough and no limit ridden."""
+        task = blocks.task
+        sparse = min(len(each.time) for each in task.demonstrations) < 2 * FEWEST
+        if (
+            not task.is_flat
+            or blocks.entries
+            or sparse
+            or task.integrator == "euler"
+            or "jerk" in blocks.efforts
+        ):
+            return None
+        found, robot = cls(task), cast(Robot, task.system)
+        size = robot.state_size if "effort" not in robot.drive else len(robot.names)
+        limited = slice(robot.position_count, size)
+        values = np.abs(found.along.signals(robot.names[limited])[0]) / robot.upper[limited]
+        return None if (found.along.spans @ (np.abs(values - 1) < 0.03)).mean(0).max() > RIDDEN else found
+
+    def search(self, blocks: Blocks, rival: float) -> list[Family]:
+        """Return the families that are level with the best, simplest first.
+
+        Args:
+            rival: an RMS error to beat. The search ends once a round brings less than is still lacking.
+        """
+        rounds: list[Trial] = []
+
+        def score(family: Family, hope: float = 0.0) -> Score | None:
+            if family not in self._tried:
+                self._fit(
+                    family,
+                    rounds[-1] if rounds else None,
+                    min([rival, *(each.error for each in rounds[-1:])]),
+                )
+            if (own := self.trials.get(family)) is None:
+                return None
+            return replace(own, held_out=own.held_out ** (1 - hope) * own.fitted**hope).score(NEAR_ENOUGH)
+
+        def neighbours(family: Family, efforts: bool) -> list[Family]:
+            rounds.append(own := self.trials[family])
+            # A spline fits anything, so only its predictions speak for it.
+            least = own.error if family.knots else own.fitted.mean() ** 0.5
+            before = rounds[-2:][0].fitted.mean() ** 0.5
+            best = min(rival, *(each.error for each in self.trials.values()))
+            if len(rounds) > 1 and least / best > before / least:
+                return []
+            near = [
+                each
+                for each in blocks.neighbours(family)
+                if not each.wrapped
+                and (efforts or each.effort.endswith("torque") == family.effort.endswith("torque"))
+            ]
+            return [each for each in near if not own.settles() or self._features(each).size <= own.size]
+
+        def ranked() -> list[Family]:
+            return sorted((each for each in blocks.starts if score(each)), key=lambda f: self.trials[f].error)
+
+        if not (starts := ranked()):
+            return []
+        if self._is_scatter(rival) and self.trials[starts[0]].error > CLEARLY * rival:
+            return starts[:1]
+        if not self.trials[starts[0]].explains():
+            self.along.expand_near(self._optima[starts[0]])
+            for start in starts:
+                self._fit(start, self.trials[start], rival)
+        # An arm's accelerations absorb much of what a cost on torques lacks, so each is followed up alone.
+        first, *others = ranked()
+        for start in [first, *(each for each in others if "acceleration" in (each.effort, first.effort))][:2]:
+            if not any(each.settles() for each in self.trials.values()):
+                search([start], partial(neighbours, efforts=False), partial(score, hope=HOPE))
+                rounds.clear()
+        return contenders(search(list(self.trials), partial(neighbours, efforts=True), score))
+
+    def might_beat(self, true: Trial, neighbours: list[Family]) -> list[Family]:
+        """Return the families that are worth a true fit too, given that of the present choice."""
+        family, quick = true.family, {each: trial.fitted.mean() for each, trial in self.trials.items()}
+        near, fitted = [each for each in neighbours if each in quick], true.fitted.mean()
+        # Where the quick fit was biased, it may have taken blocks that only absorb its bias.
+        bias = max(quick[family] - fitted, 0) * true.explains()
+        found = [
+            each
+            for each in near
+            if self.trials[each].size < true.size - 1 and quick[each] < fitted + ROUGHLY**2 * bias
+        ]
+        # It cannot tell efforts apart that both come within its bias.
+        if (CURVE_NEAR_ENOUGH * self.task.spread / 10) ** 2 < fitted and true.noise < (
+            NEAR_ENOUGH * self.task.spread
+        ) ** 2:
+            efforts = [
+                each for each in near if each.effort != family.effort and self.trials[each].explains(ROUGHLY)
+            ]
+            found += [each for each in efforts if quick[each] < 2 * quick[family]]
+        if not true.explains():
+            best = min(self.trials.values(), key=lambda each: np.inf if each.family == family else each.error)
+            found += [best.family] * int(CLEARLY * best.error < true.error) + [
+                each for each in neighbours if each.wrapped
+            ]
+        return found
+
+    def _is_scatter(self, error: float) -> bool:
+        """Tell whether repeats differ more than their ends do. No cost, which turns ends into a motion, helps."""
+        ends = np.sqrt(self.task.positions[:, [0, -1]].var(0).mean())
+        return len(self.task.durations) >= FEWEST_FOLDS and ends / 2 < error and ends < self.task.spread / 2
+
+    def _features(self, family: Family) -> Features:
+        return Features(self.along.robot, family.features(self.along.robot, self.along.scales(family)))
+
+    def _fit(self, family: Family, parent: Trial | None, rival: float) -> None:
+        self._tried.add(family)
+        along, features = self.along, self._features(family)
+        guess = _inherited(features, parent)
+        found = along.fit(
+            family, features, along.scales(family), guess, rival, parent and self._optima[parent.family]
+        )
+        if found is None:
+            return
+        motions = self._optima[family] = found.solution.motions
+        errors = along.mean_squares(motions), along.mean_squares(motions + found.shifts)
+        self.trials[family] = Trial(
+            self.task, family, *errors, noise_of(self.task, self.task.few), features, found.weights
+        )
+
+
+def _inherited(features: Features, parent: Trial | None) -> np.ndarray:
+    """Return a parent's weights where it has the same terms; else equal ones, small if they are new to it."""
+    roles = Roles.of(features)
+    weights = np.where(roles.effort, 0.1, roles.positive)
+    if parent is None or parent.features is None or parent.weights is None:
+        return weights
+    old, before = Roles.of(parent.features), parent.weights
+    typical = [np.exp(np.log(before[each]).mean()) for each in (old.effort, old.positive & ~old.effort)]
+    weights = np.where(roles.effort, typical[0], 0.3 * typical[1] * roles.positive)
+    known = dict(zip(parent.features.members, parent.features.slices, strict=True))
+    known = {each.name: (each.basis, before[part]) for each, part in known.items()}
+    for feature, part in zip(features.members, features.slices, strict=True):
+        if feature.name in known:
+            values = known[feature.name][1]
+            weights[part] = np.interp(
+                np.linspace(0, 1, feature.basis.size), np.linspace(0, 1, len(values)), values
+            )
+            weights[part] = weights[part] if feature.basis.size > 1 else values.mean()
+    return weights if roles.convex(weights) else weights * ~roles.coupling

@@ -1,0 +1,164 @@
+"""The search over blocks, for every method: a path, quick fits, then true fits of what might win."""
+
+import time
+from collections import defaultdict
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from functools import partial
+
+import numpy as np
+
+from ..costs.families import Family
+from ..errors import SolveError
+from ..estimators.fit import Candidate, Estimator, Fit
+from .blocks import Blocks
+from .criterion import Score, contenders, search
+from .paths import PathFit, fit_path, stands_for_a_path
+from .screening import ROUGHLY, Screening
+from .trials import CLEARLY, CURVE_NEAR_ENOUGH, NEAR_ENOUGH, Trial
+
+WORTH_A_PROCESS = 3.0
+"""Families are fitted side by side once one has taken this many seconds."""
+
+
+@dataclass(eq=False)
+class Search:
+    """What was fitted on the true dynamics, with None for what could not be."""
+
+    blocks: Blocks
+    estimator: Estimator
+    screening: Screening | None = None
+    path: PathFit | None = None
+    fits: dict[Family, Fit | None] = field(default_factory=dict)
+    trials: dict[Family, Trial] = field(default_factory=dict)
+    failed: list[Family] = field(default_factory=list)
+    _slow: bool = False
+    _settled: bool = False
+
+    def choose(self) -> Fit | PathFit:
+        """Return the simplest hypothesis that predicts as well as any.
+
+        A path keeps every detail that was shown and is safe at any duration. It gives way only to a cost that
+        explains the motion down to its noise, or predicts clearly better.
+        """
+        blocks, starts, rest = self.blocks, self.blocks.starts, self.blocks.last_resort
+        if blocks.paths:
+            self.path = fit_path(blocks.task, blocks.named.knots if blocks.named else 0)
+            self._tell(self.path.trial)
+            if blocks.named:
+                return self.path
+        screening = Screening.of(blocks) if len(starts) > 1 or not blocks.named else None
+        if screening and (level := screening.search(blocks, self.path.trial.error if self.path else np.inf)):
+            self.screening = screening
+            if self.path and not self._beats_the_path(screening.trials[level[0]], ROUGHLY):
+                return self.path
+            others = sorted(screening.trials, key=lambda each: screening.trials[each].error)
+            starts, rest = level[:1], [each for each in others if each != level[0]][:1] + rest
+        elif self.path:
+            rest = []
+        for first in (starts, *([each] for each in rest)):
+            self._fit_together(first)
+            if scores := search(first, self._promising, self._score):
+                chosen = contenders(scores)[0]
+                if not self.path or self._beats_the_path(self.trials[chosen]):
+                    return self.fits[chosen] or self.path  # type: ignore[return-value]
+                break
+        if self.path:
+            return self.path
+        if len(starts) > 1 and blocks.entries:
+            raise SolveError(
+                "The demonstrations are minima of none of these features. Offer others, or leave out --features."
+            )
+        return self.estimator(replace(self._candidate((rest or starts)[-1 if rest else 0]), insist=True))
+
+    def _beats_the_path(self, trial: Trial, slack: float = 1.0) -> bool:
+        assert self.path is not None
+        if trial.explains(slack) and not stands_for_a_path(trial):
+            return True
+        own, path = (each.score(NEAR_ENOUGH, len(trial.fitted)) for each in (trial, self.path.trial))
+        return own.loss + np.log(CLEARLY) < path.loss
+
+    def _promising(self, family: Family) -> list[Family]:
+        """Return the neighbours of the present choice that might win."""
+        own, near, self._settled = self.trials[family], self.blocks.neighbours(family), False
+        if self.screening and family in self.screening.trials:
+            near = self.screening.might_beat(own, near)
+        elif own.explains():
+            near = [each for each in near if _has_idle_terms(own, each)]
+        elif splines := [each for each in self.trials.values() if each.family.knots]:
+            # A coarse spline may lose to other blocks, and a finer one win.
+            finest = min(splines, key=lambda each: (-each.family.knots, each.error))
+            if finest.error < 2 * own.error:
+                near += [
+                    each for each in self.blocks.neighbours(finest.family) if each.knots > finest.family.knots
+                ]
+        self._fit_together(near)
+        return near
+
+    def _score(self, family: Family) -> Score | None:
+        """Fit a family, unless one before it in this round has settled the matter."""
+        if self._settled:
+            return None
+        if family not in self.fits:
+            began = time.perf_counter()
+            self.fits[family] = _attempt(self.estimator, self._candidate(family))
+            self._slow = time.perf_counter() - began > WORTH_A_PROCESS
+        if (fit := self.fits[family]) is None:
+            self.failed.append(family)
+            self.blocks.task.progress(f"  {label(family)}: no cost of this family fits")
+            return None
+        self._tell(trial := self.trials.setdefault(family, Trial.of(fit)))
+        # Criteria are all tried, to find those that the data cannot tell apart.
+        self._settled = trial.settles() and not family.criteria and not self.screening
+        return trial.score(CURVE_NEAR_ENOUGH)
+
+    def _fit_together(self, families: list[Family]) -> None:
+        """Fit ahead on a cluster, or on all cores if fits are slow. That changes no result."""
+        workers, fresh = self.blocks.task.workers, [each for each in families if each not in self.fits]
+        if len(fresh) > 1 and (workers.scheduler or (self._slow and workers.width > 1)):
+            candidates = list(map(self._candidate, fresh))
+            for each in candidates:
+                _ = each.task.projection  # made once, here
+            fits = workers.map(partial(_attempt, self.estimator), candidates)
+            for family, candidate, fit in zip(fresh, candidates, fits, strict=True):
+                self.fits[family] = fit and replace(fit, candidate=candidate)
+
+    def _candidate(self, family: Family) -> Candidate:
+        blocks = self.blocks
+        alone = bool(blocks.named or blocks.entries) and not blocks.last_resort
+        alone &= bool(self.screening) or len(blocks.starts) == 1
+        if not self.screening or family not in self.screening.trials or blocks.task.free_end or blocks.named:
+            return blocks.candidate(family, insist=alone)
+        guess, scales = self.screening.trials[family].weights, self.screening.along.scales(family)
+        return blocks.candidate(family, guess=guess, scales=scales)
+
+    def _tell(self, trial: Trial) -> None:
+        error = f"{trial.error:.2g} {trial.task.system.position_unit}".strip()
+        trial.task.progress(f"  {label(trial.family)}: {error} RMS")
+
+
+_UNSCALED: dict[str, tuple[float, float]] = defaultdict(lambda: (0.0, 1.0))
+
+
+def label(family: Family) -> str:
+    """Name a hypothesis among those that were tried."""
+    if family.criteria:
+        return " + ".join(family.criteria)
+    return family.name + f" ({family.effort})" * (family.effort != "torque")
+
+
+def _attempt(estimator: Estimator, candidate: Candidate) -> Fit | None:
+    with suppress(*(() if candidate.insist else (SolveError,))):
+        return estimator(candidate)
+    return None
+
+
+def _has_idle_terms(trial: Trial, simpler: Family) -> bool:
+    """Tell whether the terms that another family lacks have only a tenth of the largest weight."""
+    assert trial.features is not None and trial.weights is not None
+    kept = set(simpler.criteria or (each.name for each in simpler.features(trial.features.system, _UNSCALED)))
+    running = [each for each in trial.features.members if not each.terminal]
+    lacking = np.array([each in running and each.name not in kept for each in trial.features.members])
+    sizes = np.abs(trial.weights)
+    is_part = kept < {each.name for each in running}
+    return bool(is_part and sizes[lacking[trial.features.owners]].max() < 0.1 * sizes.max())

@@ -1,0 +1,288 @@
+"""The search and its evidence: people's motions, experts off their optimum, and paths between any ends."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+from arms import chain, diagonal, rms
+from numpy.testing import assert_allclose
+
+from benchmarks.optimiser import Optimiser
+from ioc_imitation import (
+    Cost,
+    Demonstration,
+    InputError,
+    Robot,
+    SolveError,
+    imitate,
+    learn,
+    read_demonstration,
+)
+from ioc_imitation.costs import Basis
+from ioc_imitation.costs.families import Family
+from ioc_imitation.demonstrations.alignment import path_distance, warp
+from ioc_imitation.demonstrations.rest import moves_in
+from ioc_imitation.learning.criterion import Score, contenders, search
+from ioc_imitation.report import report_html
+
+ARM, GOAL = chain(2), np.array([0.5, -0.4])
+VERSION_1 = Path(__file__).parent / "version_1"
+
+
+def least_jerk(phase):
+    return phase**3 * (10 - 15 * phase + 6 * phase**2)
+
+
+def reach(start, goal, bump=0.0, duration=2.0, rng=None, source="take.csv", lag=0.0):
+    """A person's reach, with a detour of the second joint in its middle."""
+    phase = np.linspace(0, 1, round(100 * duration) + 1)[:, None]
+    own = phase + lag * np.sin(np.pi * phase)
+    positions = start + np.subtract(goal, start) * least_jerk(own) + np.sin(np.pi * own) ** 6 * [0, bump]
+    noise = 0 if rng is None else rng.normal(0, 5e-4, positions.shape)
+    return Demonstration(duration * phase[:, 0], positions + noise, source=source)
+
+
+def overshoot(mimic):
+    positions = mimic.states[:, : mimic.system.position_count]
+    return np.abs(positions - positions.clip(*np.sort(positions[[0, -1]], 0))).max()
+
+
+def test_the_simplest_hypothesis_within_a_standard_error_is_chosen():
+    scores = {
+        "simple": Score(np.array([2.0, 2.1, 1.9, 2.0]), 1),
+        "level": Score(np.array([1.3, 0.8, 1.2, 0.9]), 2),
+        "best": Score(np.ones(4), 3),
+    }
+    assert contenders(scores) == ["level", "best"]
+    found = search(
+        [0], lambda n: [n - 1, n + 1], lambda n: None if n < 0 else Score(np.full(3, 1 + abs(n - 3)), n)
+    )
+    assert (sorted(found), contenders(found)[0]) == ([0, 1, 2, 3, 4], 3)
+
+
+@pytest.mark.parametrize(
+    "name", ["constant", "line+hand", "varying-effort", "varying:9", "coupled-spline:7", "path"]
+)
+def test_a_family_is_called_what_it_was_named(name):
+    assert Family.named(name).name == name
+
+
+@pytest.mark.parametrize("name", ["line+spline", "path+hand", "hand:5", "spline:3", "line+"])
+def test_blocks_that_do_not_go_together_are_refused(name):
+    with pytest.raises(InputError):
+        Family.named(name)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_one_straight_reach_is_not_overshot_when_slower_or_nearer(seed):
+    rng = np.random.default_rng(seed)
+    start, goal = rng.uniform(-1, 1, (2, 2))
+    time = np.linspace(0, 2, 151)
+    shares = least_jerk(time / 2) if seed % 2 else 1 / (1 + np.exp(-8 * (time - rng.uniform(0.8, 1.1))))
+    shown = Demonstration(
+        time, start + np.outer(shares, goal - start) + rng.normal(0, 1e-3 * (seed % 3), (151, 2))
+    )
+    cost = learn(ARM, shown).cost
+    own, slow = (imitate(cost, duration=t, extrapolate=True) for t in (cost.duration, 10))
+    assert rms(slow, own.time * 10 / own.duration, own.states[:, :2]) < 2e-3
+    assert overshoot(slow) < 0.01
+    for share in (0.3, 1.6):
+        assert overshoot(imitate(cost, goal=start + share * (goal - start), extrapolate=True)) < 0.01
+
+
+def test_a_cost_about_the_demonstrated_goal_moves_with_the_goal():
+    expert = Optimiser(ARM, ["constant"], "acceleration", GOAL, 2.0, 0)
+    estimate = learn(ARM, expert.record(expert.motion(GOAL - 1), np.random.default_rng(0)))
+    assert estimate.evidence.family == "constant"
+    assert overshoot(imitate(estimate.cost, goal=GOAL - 0.6, extrapolate=True)) < 0.01
+
+
+def test_reaches_to_different_goals_give_one_cost_about_each_own_goal(tmp_path):
+    rng = np.random.default_rng(1)
+    experts = [Optimiser(ARM, ["constant"], "torque", goal, 1.2, 0) for goal in rng.uniform(-1, 1, (5, 2))]
+    *shown, new = (each.record(each.motion(each.goal + rng.uniform(-0.8, 0.8, 2)), rng) for each in experts)
+    estimate = learn(ARM, shown)
+    assert (estimate.evidence.family, estimate.evidence.effort) == ("own-goal", "torque")
+    estimate.cost.save(tmp_path / "cost.json")
+    mimic = imitate(Cost.load(tmp_path / "cost.json"), *new.positions[[0, -1]])
+    assert rms(mimic, new.time, new.positions) < 2e-3
+
+
+def test_two_ways_are_named_and_one_is_taken():
+    rng = np.random.default_rng(0)
+    bumps = {"a.csv": 0.7, "b.csv": -0.7, "c.csv": -0.72, "d.csv": 0.68, "e.csv": -0.69}
+    shown = [
+        reach(rng.normal([-0.8, 0.6], 0.02), [0.8, 1], bump, rng=rng, source=name)
+        for name, bump in bumps.items()
+    ]
+    estimate = learn(ARM, shown)
+    assert [each.source for each in estimate.evidence.records] == ["b.csv", "c.csv", "e.csv"]
+    assert any("different ways" in note and "a.csv, d.csv" in note for note in estimate.evidence.notes)
+    mimic = imitate(estimate.cost)
+    assert np.interp(mimic.duration / 2, mimic.time, mimic.states[:, 1]) == pytest.approx(0.1, abs=0.03)
+
+
+def test_a_reach_that_was_recorded_backwards_is_left_out():
+    rng = np.random.default_rng(0)
+    shown = [reach([0.8, 1], [-0.8, 0.6], -0.9, source="bad.csv")]
+    shown += [reach(rng.normal([-0.8, 0.6], 0.02), [0.8, 1], 0.6, t, rng) for t in (1.8, 1.9, 2.0, 2.1)]
+    estimate = learn(ARM, shown)
+    assert any(note.startswith("bad.csv is unlike") for note in estimate.evidence.notes)
+    assert path_distance(shown[1].positions, imitate(estimate.cost, duration=3.7).states[:, :2]) < 0.02
+
+
+def test_a_persons_path_keeps_its_peak_and_its_errors_are_those_of_imitate(tmp_path):
+    rng = np.random.default_rng(0)
+    takes = [
+        reach(
+            rng.normal(0, 0.03, 2),
+            rng.normal([1, 0], 0.03),
+            rng.normal(0.6, 0.02),
+            rng.uniform(1.8, 2.4),
+            rng,
+            lag=lag,
+        )
+        for lag in rng.uniform(-0.12, 0.12, 16)
+    ]
+    estimate = learn(ARM, [each.take(slice(None)) for each in takes[:6]])
+    estimate.cost.save(tmp_path / "cost.json")
+    cost = Cost.load(tmp_path / "cost.json")
+    assert estimate.evidence.family == "path"
+    assert imitate(cost).states[:, 1].max() == pytest.approx(0.6, abs=0.04)
+    assert np.abs(cost.reference(np.linspace(0, 1, 50))["joint2.position"]).max() < 0.7
+
+    def error(recordings):
+        mimics = [imitate(cost, *each.positions[[0, -1]], duration=each.duration) for each in recordings]
+        pairs = zip(mimics, recordings, strict=True)
+        return np.sqrt(np.mean([rms(mimic, each.time, each.positions) ** 2 for mimic, each in pairs]))
+
+    assert estimate.imitation_error == pytest.approx(error(takes[:6]), rel=0.1)
+    assert 0.5 < estimate.expected_error / error(takes[6:]) < 2
+    assert str(estimate).startswith(f"Expected error of a new motion: {estimate.expected_error:.2g} rad")
+    assert "at the hand (tip)" in " ".join(str(estimate).split())
+
+
+def test_an_expert_off_its_optimum_gets_its_blocks_and_honest_evidence():
+    covered, factors = [], []
+    for seed in range(4):
+        rng, expert = np.random.default_rng(seed), Optimiser(ARM, ["constant"], "torque", GOAL, 1.2, seed)
+        optima = [expert.motion(GOAL + rng.uniform(-0.8, 0.8, 2)) for _ in range(9)]
+        recordings = [
+            expert.record(expert.off_its_optimum(each, rng), rng, noise=2e-4, rate=50) for each in optima
+        ]
+        estimate = learn(ARM, recordings[:5])
+        mimics = [imitate(estimate.cost, each.c[0], GOAL, duration=1.2) for each in optima[5:]]
+        errors = [
+            rms(mimic, each.time, each.positions) for mimic, each in zip(mimics, recordings[5:], strict=True)
+        ]
+        factors.append(estimate.expected_error / np.sqrt(np.mean(np.square(errors))))
+        assert max(errors) < 0.045
+        intervals = estimate.evidence.intervals.items()
+        covered += [
+            low <= expert.weights.get(name, 0) <= high for name, (low, high) in intervals if low < high
+        ]
+    assert 0.5 < min(factors) <= max(factors) < 2
+    assert len(covered) > 8 and np.mean(covered) >= 0.8
+
+
+def test_scribbles_that_share_nothing_are_no_success():
+    rng, phases = np.random.default_rng(0), np.linspace(0, 1, 120)
+    shapes = Basis(3, 14)(phases) @ np.pad(rng.normal(0, 0.4, (6, 10, 2)), ((0, 0), (2, 2), (0, 0)))
+    with pytest.raises(SolveError, match="straight move"):
+        learn(ARM, [Demonstration(4 * phases, each) for each in shapes])
+
+
+def test_features_and_varying_weights_go_together():
+    features = {
+        "place": "(joint1.position - 0.5)^2 + (joint2.position + 0.4)^2",
+        "push": "joint1.effort^2 + joint2.effort^2",
+    }
+    truth = Cost.from_features(
+        ARM,
+        [f"(5 + 200 * phase^2) * ({features['place']})", features["push"]],
+        [1, 0.05],
+        duration=1,
+        steps=40,
+    )
+    shown = [imitate(truth, start, GOAL) for start in ([0, 0.3], [1, 0.1], [0.2, -1])]
+    constant, varying = (learn(ARM, shown, features=features, family=name) for name in (None, "varying"))
+    assert varying.imitation_error < min(1e-3, constant.imitation_error / 10)
+
+
+def test_jerk_is_judged_from_the_rest_that_imitate_starts_at():
+    """People do not start with no acceleration, and a fit that gave them one would flatter the cost."""
+    time = np.linspace(0, 1, 101)
+    shown = [
+        Demonstration(time, np.outer(3 * time**2 - 2 * time**3, move))
+        for move in ([1, 0.5], [0.5, -1], [-1, 1])
+    ]
+    estimate = learn(ARM, shown, features="jerk")
+    errors = [
+        rms(imitate(estimate.cost, *each.positions[[0, -1]]), each.time, each.positions) for each in shown
+    ]
+    assert estimate.imitation_error == pytest.approx(np.sqrt(np.mean(np.square(errors))), rel=0.02)
+
+
+def test_the_known_cost_needs_no_options(data):
+    arm = Robot.from_urdf(data / "arm-known-cost/arm.urdf")
+    estimate = learn(
+        arm, [read_demonstration(path, arm) for path in sorted(data.glob("arm-known-cost/*.csv"))]
+    )
+    assert (estimate.cost.integrator, estimate.evidence.family) == ("euler", "constant")
+    assert_allclose(
+        diagonal(estimate.cost) / diagonal(estimate.cost)[0], [1, 1, 0.5, 0.5, 0.01, 0.01], rtol=1e-3
+    )
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_idle_ends_with_creep_and_twitches_are_rest(seed):
+    rng = np.random.default_rng(seed)
+    before, after = rng.integers(50, 300, 2)
+    positions = np.pad(reach([0, 0], [1, -0.7]).positions, ((before, after), (0, 0)), "edge")
+    positions += np.cumsum(rng.normal(0, 1e-4, positions.shape), 0)
+    positions[10:20, 0] += 0.008 * np.hanning(10)
+    ((first, last),) = moves_in(np.arange(len(positions)) / 100, positions)
+    assert abs(first - before) < 20 and abs(last - before - 200) < 20
+
+
+@pytest.mark.parametrize("lag", [-0.15, 0.1])
+def test_warping_finds_the_timing(lag):
+    phases = np.linspace(0, 1, 201)
+    found = warp(reach([0, 0], [1, 0], 0.5, lag=lag).positions, reach([0, 0], [1, 0], 0.5).positions)
+    assert_allclose(found[30:-30], (phases + lag * np.sin(np.pi * phases))[30:-30], atol=5e-3)
+
+
+def test_the_path_distance_ignores_timing():
+    line = reach([0, 0], [1, 0]).positions
+    assert path_distance(line, reach([0, 0.02], [1, 0.02], lag=0.2).positions) == pytest.approx(
+        0.02, rel=0.01
+    )
+
+
+@pytest.mark.parametrize(
+    "row", (VERSION_1 / "default_motions.txt").read_text().splitlines(), ids=lambda row: row.split()[0]
+)
+def test_a_file_of_the_first_release_opens_whole_and_gives_its_default_motion(row, tmp_path):
+    """The files, and eleven positions of each default motion, were written by release 0.1.0."""
+    name, *positions = row.split()
+    cost = Cost.load(VERSION_1 / f"{name}.json")
+    mimic = imitate(cost)
+    assert rms(mimic, np.linspace(0, cost.duration, 11), np.array(positions, float).reshape(-1, 2)) < 1e-5
+    cost.save(tmp_path / "again.json")
+    old, new = (
+        json.loads(path.read_text()) for path in (VERSION_1 / f"{name}.json", tmp_path / "again.json")
+    )
+    assert {key: new[key] for key in old} == old | {"version": 2}
+    assert "could not" not in report_html(cost)
+
+
+def test_a_job_that_cannot_fit_is_refused_before_it_starts():
+    with pytest.raises(InputError, match="GB"):
+        learn(
+            chain(4),
+            [Demonstration(np.arange(20.0), np.linspace(0, [1, 1, 1, n / 300], 20)) for n in range(300)],
+            family="constant",
+            effort="torque",
+            steps=5000,
+        )
