@@ -81,7 +81,7 @@ class Repeats:
         if np.isinf(ridge):
             # What the demonstrations share no more than chance would is shrunk away.
             chance = shapes.var(0).sum(0) / max(len(own) - 1, 1) / ((shapes.mean(0) ** 2).sum(0) + 1e-300)
-            return Path(shapes.mean(0) * np.maximum(1 - chance**2, 0), progress)
+            return Path(shapes.mean(0) * (1 - np.minimum(chance, 1) ** 2), progress)
         ends = own[:, [0, -1]].reshape(len(own), -1)
         apart = ends - ends.mean(0)
         # Each end moves its own joint's path, alike in all joints; the rest is any end on any joint.

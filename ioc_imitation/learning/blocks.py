@@ -136,6 +136,8 @@ class Blocks:
         yield {"varying": not family.varying}
         if family.reference == "constant" and not task.free_end:  # else the goal has as many weights again
             yield {"varying": True, "reference": "own-goal"}
+        if task.goals_differ and count < task.system.state_size and not (family.coupled or family.hand):
+            yield {"varying": True, "reference": "none", "knots": 0, "quartic": False}  # one profile of speed
         if (
             "rad" in task.system.units[:count]
             and np.abs(task.positions - task.positions[0, -1]).max() > np.pi

@@ -90,18 +90,15 @@ def measure(
         expected, mimics = _rms(np.sqrt(held_out(errors**2, mimics - shown, shifts))), mimics + shifts
     straight = np.linspace(*task.positions[:, [0, -1]].swapaxes(0, 1), task.positions.shape[1], axis=1)
     distances = projection.position_errors(projection.mean_squares)
+    evidence, reached = Evidence.of(cost), solution.points[:, [0, -1], : task.system.state_size]
     records = [
-        Record(each.source, each.duration, len(each.time), float(distance), float(error), None, own)
-        for each, distance, error, own in zip(
-            task.demonstrations,
-            distances,
-            errors,
-            solution.points[:, [0, -1], : task.system.state_size],
-            strict=True,
+        Record(each.source, each.duration, len(each.time), float(distance), float(error), known.bound, own)
+        for each, distance, error, known, own in zip(
+            task.demonstrations, distances, errors, evidence.records, reached, strict=True
         )
     ]
     evidence = replace(
-        Evidence.of(cost),
+        evidence,
         records=records,
         imitation_error=_rms(errors),
         expected_error=expected,

@@ -1,6 +1,5 @@
 """The search on Ritz's quick fits, which says what is worth a fit on the true dynamics."""
 
-from dataclasses import replace
 from functools import partial
 from typing import cast
 
@@ -15,10 +14,6 @@ from ..systems import Robot
 from .blocks import Blocks
 from .criterion import Score, contenders, search
 from .trials import CLEARLY, CURVE_NEAR_ENOUGH, FEWEST_FOLDS, NEAR_ENOUGH, Trial, noise_of
-
-HOPE = 0.6
-"""While blocks are still missing, a true one may fit well and yet predict badly. So the search is steered by
-a geometric mean of the two errors, with this weight on the fit's. The choice is by prediction alone."""
 
 ROUGHLY = 4.0
 """A quick fit may be off by this many times what the time steps do."""
@@ -66,16 +61,14 @@ class Screening:
         """
         rounds: list[Trial] = []
 
-        def score(family: Family, hope: float = 0.0) -> Score | None:
+        def score(family: Family) -> Score | None:
             if family not in self._tried:
                 self._fit(
                     family,
                     rounds[-1] if rounds else None,
                     min([rival, *(each.error for each in rounds[-1:])]),
                 )
-            if (own := self.trials.get(family)) is None:
-                return None
-            return replace(own, held_out=own.held_out ** (1 - hope) * own.fitted**hope).score(NEAR_ENOUGH)
+            return self.trials[family].score(NEAR_ENOUGH) if family in self.trials else None
 
         def neighbours(family: Family, efforts: bool) -> list[Family]:
             rounds.append(own := self.trials[family])
@@ -108,7 +101,7 @@ class Screening:
         first, *others = ranked()
         for start in [first, *(each for each in others if "acceleration" in (each.effort, first.effort))][:2]:
             if not any(each.settles() for each in self.trials.values()):
-                search([start], partial(neighbours, efforts=False), partial(score, hope=HOPE))
+                search([start], partial(neighbours, efforts=False), score)
                 rounds.clear()
         return contenders(search(list(self.trials), partial(neighbours, efforts=True), score))
 
@@ -123,10 +116,9 @@ class Screening:
             for each in near
             if self.trials[each].size < true.size - 1 and quick[each] < fitted + ROUGHLY**2 * bias
         ]
-        # It cannot tell efforts apart that both come within its bias.
-        if (CURVE_NEAR_ENOUGH * self.task.spread / 10) ** 2 < fitted and true.noise < (
-            NEAR_ENOUGH * self.task.spread
-        ) ** 2:
+        # Of exact recordings, it cannot tell efforts apart that both come within its bias.
+        exact = self.trials[family].noise < (NEAR_ENOUGH * self.task.spread) ** 2
+        if exact and fitted > (CURVE_NEAR_ENOUGH * self.task.spread / 10) ** 2:
             efforts = [
                 each for each in near if each.effort != family.effort and self.trials[each].explains(ROUGHLY)
             ]

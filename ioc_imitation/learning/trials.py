@@ -7,6 +7,7 @@ import numpy as np
 from ..costs import Features
 from ..costs.families import Family
 from ..demonstrations.task import Task
+from ..estimators.descent import SMOOTH_SAMPLES
 from ..estimators.fit import Fit
 from .criterion import Score
 
@@ -16,9 +17,6 @@ reference is there only to follow the motion, so it is held to the smaller one."
 
 CLEARLY = 1.25
 """One error is clearly below another by this factor."""
-
-MOST_OPTIMISM = 6.0
-"""In comparisons, a held-out error counts as no more than this many times the fitted one."""
 
 MODES = 8
 """The numbers that describe a smooth motion of one coordinate, as far as an information criterion goes."""
@@ -77,7 +75,7 @@ class Trial:
 
     def settles(self) -> bool:
         """Tell whether it also predicts about that well, so that no further block is worth trying."""
-        return self.explains() and replace(self, fitted=np.array(self.error**2 / 9)).explains()
+        return self.explains() and replace(self, fitted=np.array(self.error**2 / CLEARLY**2)).explains()
 
     def score(self, floor: float, count: int | None = None) -> Score:
         """Return the held-out errors of so many demonstrations, with a floor as a share of the spread.
@@ -87,9 +85,13 @@ class Trial:
         """
         least = (floor * self.task.spread) ** 2
         if len(self.fitted) >= FEWEST_FOLDS:
-            # One Newton step overshoots where a demonstration alone decides a weight.
-            held_out = np.minimum(self.held_out, MOST_OPTIMISM**2 * self.fitted.mean())
-            return Score(np.sqrt(held_out[:count] + least), self.size)
+            # Few folds are noisy, and the best of many hypotheses would win by luck. So their geometric mean is
+            # taken with generalised cross-validation's estimate, in which a smooth misfit is a few samples.
+            smooth = max(1 - self.noise / self.fitted.mean(), 0)
+            samples = SMOOTH_SAMPLES * self.task.system.position_count * len(self.fitted)
+            expected = self.fitted * (1 + smooth * np.expm1(2 * min(self.size / samples, 5)))
+            expected = self.held_out if self.features is None else np.sqrt(expected * self.held_out)
+            return Score(np.sqrt(expected[:count] + least), self.size)
         samples = MODES * self.task.system.position_count * len(self.fitted)
         share = min(1.0, MODES / np.mean([len(each.time) for each in self.task.demonstrations]))
         square = max(self.fitted.mean() - self.noise, 0) + share * min(self.noise, self.fitted.mean()) + least
