@@ -47,6 +47,9 @@ def estimate_of(search: Search, chosen: Fit | PathFit) -> Estimate:
         evidence = replace(
             estimate.evidence, minima=chosen.minima, alternatives=[label(each.family) for each in rivals]
         )
+        if task.onset_doubts.any() and evidence.expected_error is not None:
+            # A new motion's duration is given. Those of the cut recordings are a little off, which the fit allows for.
+            evidence = replace(evidence, expected_error=min(evidence.expected_error, trial.error))
         evidence = determination(evidence, chosen, trial, rivals) if chosen.refinable else evidence
         if trial.family.criteria:
             fits = [fit for each in rivals if (fit := search.fits.get(each.family))]
@@ -66,6 +69,7 @@ def refuse_failure(estimate: Estimate, *, named: bool) -> None:
     That a cost which the user named is only level with a straight move is a finding, which the summary gives.
     """
     evidence, unit = estimate.evidence, estimate.cost.system.position_unit
+    evidence = replace(evidence, expected_error=None) if named else evidence
     if evidence.minima and is_poor(estimate.cost, evidence, CLEARLY if named else 1.0):
         raise SolveError(
             f"The best cost is {evidence.error:.2g} {unit} RMS off the demonstrations, and a straight move only "
