@@ -28,6 +28,7 @@ CORE = [
     "python-dateutil>=2.8.2",
     "pyyaml>=6",
     "qics>=1.1.3,<1.2",
+    "rich>=13",
     "rosbags>=0.11",
     "scipy>=1.15",
     "simpleeval>=1.0.8",

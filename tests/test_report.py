@@ -21,7 +21,6 @@ from ioc_imitation.report.formulas import formula_of
 from ioc_imitation.report.page import SECTIONS
 from ioc_imitation.report.plots import Curve, plot, ticks
 from ioc_imitation.report.study import Study
-from ioc_imitation.report.words import shares
 from ioc_imitation.systems import BUILTIN_SYSTEMS
 from ioc_imitation.viewer import JointTube, show
 
@@ -75,7 +74,7 @@ def test_the_cost_is_given_in_words_units_and_shares(estimate):
         "shoulder.velocity²",
     ]
     np.testing.assert_allclose([float(row[0]) for row in rows.values()], WEIGHTS, rtol=0.01)
-    assert rows["(elbow.position + 0.6 rad)²"][1:3] == ["per rad²", "0.1 rad"]
+    assert rows["(elbow.position + 0.6 rad)²"][1] == "per rad²"
     assert rows["elbow.effort²"][1] == "per (N m)²"
 
     def finely(motion):
@@ -86,7 +85,7 @@ def test_the_cost_is_given_in_words_units_and_shares(estimate):
     paid = WEIGHTS * sum(
         np.append((finely(each) ** 2).mean(0), (each.controls**2).mean(0)) for each in estimate.mimics
     )
-    shares = [float(row[3].rstrip("%")) for row in rows.values()]
+    shares = [float(row[2].rstrip("%")) for row in rows.values()]
     np.testing.assert_allclose(shares, 100 * paid / paid.sum(), atol=0.15)
     assert "% for speed" in text
 
@@ -116,7 +115,7 @@ def test_the_tube_has_the_radius_of_the_closed_form():
     cost = Cost.from_features(system, [lambda x, u, t: u.T @ u], duration=2, start=[0.5, 0.2], steps=20)
     tube, time = Study.of(cost, print).tube, np.linspace(0, 2, 21)
     np.testing.assert_allclose(tube.radii[:, 0], np.sqrt(tube.level * time * (2 - time) / 2), atol=1e-4)
-    assert "widest at 1 s" in section(report_html(cost), "timing")[0]
+    assert "at 1 s adds" in section(report_html(cost), "detour")[0]
 
 
 def test_a_tube_of_joints_is_carried_to_the_hand():
@@ -140,9 +139,9 @@ def test_a_weight_that_peaks_is_plotted_and_pinches_the_tube():
     page = report_html(
         Cost(system, tuple(features), weights, 4.0, 40, start=np.array([0.5, 0.2]), scales=scales)
     )
-    text = section(page, "timing")[0]
+    text = section(page, "detour")[0]
     assert "These weights change over time" in text
-    assert "most pinched at 2 s" in text
+    assert "held most tightly at 2 s" in text
     assert "varies from 0 to 100" in section(page, "cost")[0]
 
 
@@ -163,8 +162,11 @@ def test_intervals_shares_and_open_weights_are_shown(estimate):
     assert rows["shoulder.velocity²"][1] == "15.991 to 16.012"
     assert "leave 3 of 6 weights open" in text
     assert "cannot tell these apart: shoulder.velocity², elbow.velocity²" in text
-    assert "75% for being away from its reference and 25% for speed" in section(page, "cost")[0]
-    assert "not needed to explain the motion: jerk." in section(page, "cost")[0]
+    paid = (
+        "75% for distance from the reference and 25% for speed, by weights that the data may not determine."
+    )
+    assert paid in section(page, "cost")[0]
+    assert "not in this cost: jerk." in section(page, "cost")[0]
     assert "cheaper motion was found 1.1 rad away" in section(page, "bound")[0]
 
 
@@ -172,7 +174,8 @@ def test_absent_evidence_is_never_taken_for_good_news(estimate):
     page = report_html(replace(estimate.cost, evidence={}))
     assert "does not say which weights" in section(page, "weights")[0]
     assert "no bound" in section(page, "bound")[0]
-    assert "determined by the data" not in page
+    assert "this method does not say" in page.partition("</header>")[0]
+    assert "%" not in section(page, "cost")[0]
 
 
 def test_of_a_hundred_demonstrations_all_are_listed_and_the_worst_is_solved(estimate):
@@ -201,7 +204,7 @@ def test_a_cost_on_a_chain_of_integrators(drive):
         page = report_html(each)
         assert f"shoulder.{drive}² + elbow.{drive}²" in section(page, "cost")[0]
         assert f"elbow.{drive} rad/s" in section(page, "imitation")[0]
-        assert "widest at 1 s" in section(page, "timing")[0]
+        assert "at 1 s adds" in section(page, "detour")[0]
 
 
 @pytest.mark.parametrize("method", ["hjb-sos", "inverse-lqr"])
@@ -223,7 +226,7 @@ def test_a_cost_with_no_motion_says_so():
     )
     page = report_html(cost)
     assert "no start of its own" in section(page, "imitation")[0]
-    assert "time enters the formula of feature 1" in section(page, "timing")[0]
+    assert "time enters the formula of feature 1" in section(page, "detour")[0]
     beyond = Motion(np.array([0, 0.005, 0.01]), np.array([[1.0, 1], [0.5, 0.5], [0, 0]]), np.zeros((2, 2)))
     page = report_html(replace(cost, steps=4, demonstrations=(beyond,)))
     assert "No optimum was found for demonstration 1" in section(page, "imitation")[0]
@@ -269,7 +272,7 @@ def test_axes_have_a_few_round_ticks():
     rng = np.random.default_rng(0)
     for low, width in zip(rng.normal(size=200), 10 ** rng.uniform(-4, 6, 200), strict=True):
         found = ticks(low, low + width)
-        assert 2 <= len(found) <= 6
+        assert 3 <= len(found) <= 7
         assert low - 1e-9 * width <= found[0] < found[-1] <= low + width * (1 + 1e-9)
 
 
@@ -292,25 +295,6 @@ def test_the_page_is_offline_in_order_and_keeps_names_as_text(tmp_path, open_pag
     assert (tab.errors, tab.requests) == ([], [])
 
 
-def test_shares_about_a_spline_depend_on_neither_duration_nor_a_far_reference():
-    """Without inertias, a quicker mimic is the same path; its terms are timed for the cost's duration."""
-    robot, time = chain(inertial=""), np.linspace(0, 1, 101)
-    path = np.column_stack([time**2 * (3 - 2 * time), np.sin(np.pi * time) ** 2])
-    cost = learn(robot, Demonstration(time, path), family="spline", jobs=1).cost
-    study = Study.of(cost, print)
-    own, quick = (shares(replace(study, mimics={0: imitate(cost, duration=each)})) for each in (1.0, 0.8))
-    assert quick == pytest.approx(own, abs=1e-4)
-
-    pulls = np.array([len(each.factors) == 1 for each in cost.features])[cost.compiled.owners]
-    far, farther = (replace(cost, weights=cost.weights + each * pulls) for each in (1e9, 1e12))
-    terms = [
-        each | {"reference": [0, 1, 0, 1]} if "position" in each["signal"] else each for each in study.terms
-    ]
-    assert shares(replace(study, cost=far, terms=terms)) == pytest.approx(
-        shares(replace(study, cost=farther, terms=terms))
-    )
-
-
 def test_a_line_breaks_off_outside_its_window():
     values = np.array([0, 1, 84, 90, 84, 1, 0.0])
     figure = str(plot("q", "rad", [Curve(np.arange(7.0), values, "#000")], window=(-1, 2)))
@@ -321,7 +305,8 @@ def test_a_line_breaks_off_outside_its_window():
 def test_a_robot_that_slides_and_turns_has_both_units():
     robot = Robot(urdf(limb("turn", "base"), limb("slide", "turn", "prismatic")))
     page = report_html(taught(robot, "the demonstration").cost)
-    assert "imitation (rad and m)" in section(page, "fit")[0]
+    assert "imitation (rad)imitation (m)" in section(page, "fit")[0]
+    assert "rad and m" not in page
     assert "demonstration 2" in section(page, "fit")[1]
-    assert re.search(r"largest move [\d.]+ rad<", page)
-    assert all(f"radius of the tube {unit}" in section(page, "timing")[0] for unit in ("rad", "m"))
+    assert re.search(r"[\d.e-]+ rad and [\d.e-]+ m RMS", page.partition("</header>")[0])
+    assert all(f"radius of the tube {unit}" in section(page, "detour")[0] for unit in ("rad", "m"))

@@ -159,7 +159,7 @@ def test_a_persons_path_keeps_its_peak_and_its_errors_are_those_of_imitate(tmp_p
 
     assert estimate.imitation_error == pytest.approx(error(takes[:6]), rel=0.1)
     assert 0.5 < estimate.expected_error / error(takes[6:]) < 2
-    assert str(estimate).startswith(f"Expected error of a new motion: {estimate.expected_error:.2g} rad")
+    assert f"{estimate.expected_error:.2g} rad RMS a joint, on held-out" in " ".join(str(estimate).split())
     assert "at the hand (tip)" in " ".join(str(estimate).split())
 
 

@@ -6,11 +6,13 @@ libraries inside `run`, so that `--help` is quick.
 
 import argparse
 from collections.abc import Sequence
+from contextlib import nullcontext
 from importlib import import_module
 from typing import Any
 
 from .. import __version__
 from ..process import exit_status
+from .terminal import progress_bar
 
 COMMANDS = ["demo", "learn", "batch", "imitate", "show", "inspect", "explain", "compare", "reproduce"]
 
@@ -40,11 +42,17 @@ def build_parser() -> argparse.ArgumentParser:
         module = import_module(f".{name}", __name__)
         command = commands.add_parser(name, help=module.__doc__, description=module.__doc__)
         module.configure(command)
-        command.set_defaults(run=module.run)
+        command.set_defaults(run=module.run, command=name)
     return parser
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run one command and return its exit status."""
     arguments = build_parser().parse_args(argv)
-    return exit_status(lambda: arguments.run(arguments))
+
+    def work() -> None:
+        # `show` may serve for hours, and `reproduce` counts its own trials.
+        with nullcontext() if arguments.command in ("show", "reproduce") else progress_bar():
+            arguments.run(arguments)
+
+    return exit_status(work)

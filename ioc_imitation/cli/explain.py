@@ -3,7 +3,7 @@
 import argparse
 
 from ..outputs import PAGE, check_output
-from .terminal import progress
+from .terminal import progress, say
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -17,4 +17,4 @@ def run(arguments: argparse.Namespace) -> None:
 
     check_output(arguments.output, PAGE, [arguments.cost])
     explain(Cost.load(arguments.cost), arguments.output, progress=progress)
-    print(f"Wrote {arguments.output}.")
+    say(f"Wrote {arguments.output}.")

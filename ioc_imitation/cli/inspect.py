@@ -4,6 +4,7 @@ import argparse
 import json
 
 from .options import add_recording_options, add_robot_options, load_system, recording_options
+from .terminal import say
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -22,4 +23,4 @@ def run(arguments: argparse.Namespace) -> None:
     report = inspect(
         load_system(arguments.robot, arguments), arguments.recordings, **recording_options(arguments)
     )
-    print(json.dumps(report.to_dict(), indent=2) if arguments.json else report)
+    say(json.dumps(report.to_dict(), indent=2) if arguments.json else str(report))

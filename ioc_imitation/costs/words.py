@@ -1,5 +1,6 @@
 """A cost in words and units."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -7,6 +8,19 @@ import numpy as np
 from .cost import Cost
 
 PHASES = np.linspace(0, 1, 101)
+
+KINDS = {
+    "position": "distance from the reference",
+    "hand": "the hand's distance from its reference",
+    "velocity": "speed",
+    "acceleration": "acceleration",
+    "jerk": "jerk",
+    "effort": "effort",
+    "net_effort": "effort net of gravity",
+    "cross": "cross terms",
+    "other": "other features",
+    "final": "the final state",
+}
 
 
 def unit_weight(cost: Cost) -> float:
@@ -58,6 +72,34 @@ def _raw_terms(cost: Cost) -> list[dict[str, Any]]:
             }
         )
     return result
+
+
+def kind_of(cost: Cost, term: dict[str, Any]) -> str:
+    """Return which of `KINDS` one of `terms` is."""
+    signal = term["signal"]
+    if term["terminal"]:
+        return "final"
+    if not signal:
+        return (
+            "cross" if any(each.name == term["name"] and each.factors for each in cost.features) else "other"
+        )
+    if (ending := signal.rpartition(".")[2]) in KINDS:
+        return ending
+    if signal in cost.system.names:
+        return "effort" if signal in cost.system.control_names else "position"
+    return "hand"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count} {noun}{'s' * (count != 1)}"
+
+
+def listed(parts: Sequence[str]) -> str:
+    return " and ".join(filter(None, [", ".join(parts[:-1]), *parts[-1:]]))
+
+
+def in_unit(value: float, unit: str) -> str:
+    return f"{value:.2g} {unit}".strip()
 
 
 def phrase(term: dict[str, Any]) -> str:

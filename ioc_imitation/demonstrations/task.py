@@ -26,6 +26,19 @@ SLOW = 0.2
 """Of the peak speed: a person's motion that is cut off below this was coming to rest."""
 
 
+class Count(str):
+    """A line of progress that also says how much of the work is `done`, out of a `total`."""
+
+    done: int
+    total: int
+
+    @classmethod
+    def of(cls, done: int, total: int, line: str) -> "Count":
+        count = cls(line)
+        count.done, count.total = done, total
+        return count
+
+
 def quiet(_: str) -> None:
     """Report no progress."""
 

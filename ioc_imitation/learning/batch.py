@@ -5,7 +5,7 @@ from contextlib import suppress
 from functools import partial
 from typing import Any
 
-from ..demonstrations.task import quiet
+from ..demonstrations.task import Count, quiet
 from ..errors import IocError, SolveError
 from ..parallel import CrashError, Workers
 from ..systems import System
@@ -54,7 +54,8 @@ def learn_each(
                 yield name, error
 
     for count, (name, outcome) in enumerate(outcomes(), 1):
-        progress(f"{count} of {len(names)}: {name} {'failed' if isinstance(outcome, IocError) else 'done'}")
+        news = "failed" if isinstance(outcome, IocError) else "done"
+        progress(Count.of(count, len(names), f"{count} of {len(names)}: {name} {news}"))
         yield name, outcome
 
 

@@ -16,8 +16,8 @@ from .evidence import Tried
 from .measuring import Estimate, measure
 from .paths import PathFit
 from .search import Search, label
-from .summary import is_poor
 from .trials import CLEARLY, FEWEST_FOLDS, Trial
+from .verdict import is_poor
 
 DOUBT = 2.0
 """A hypothesis within this many standard errors of the chosen one may be the true one."""

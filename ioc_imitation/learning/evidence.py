@@ -60,6 +60,7 @@ class Evidence:
         imitation_error: of the cost's optima from the demonstrations, between their ends.
         expected_error: the same with each demonstration held out of the fit.
         straight_error: of a straight move at constant speed.
+        errors_by_unit: `error` for the positions of each unit, where they have several.
         tried, screened: the hypotheses that were fitted on the true dynamics, and those that had a quick fit.
         undetermined: the terms whose weights the prior decided; None if that was not assessed.
         intervals, share_intervals: 90% intervals of weights, and of `shares` of the cost.
@@ -75,6 +76,7 @@ class Evidence:
     expected_error: float | None = None
     straight_error: float | None = None
     hand: HandError | None = None
+    errors_by_unit: dict[str, float] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     method: str | None = None
     family: str | None = None
@@ -102,6 +104,7 @@ class Evidence:
         records = [each | {"ends": _maybe(np.ndarray.tolist, each["ends"])} for each in data.pop("records")]
         bounds = [each.pop("bound") for each in records]
         outer = {name: data.pop(name) for name in ("expected_error", "imitation_error", "straight_error")}
+        outer["errors_by_unit"] = data.pop("errors_by_unit")
         outer |= {"hand_error": data.pop("hand"), "demonstrations": records, "notes": data.pop("notes")}
         for name in ("intervals", "share_intervals"):
             data[name] = {term: list(ends) for term, ends in data[name].items()}
@@ -138,6 +141,10 @@ class Evidence:
             for index, entry, bound in zip(range(count), entries, bounds, strict=count > 0)
         ]
 
+        # Version 1 marks no hypothesis as chosen, and names each as `search.label` does.
+        effort = method.get("effort")
+        winner = f"{method.get('family')}" + f" ({effort})" * (effort not in (None, "torque", "control"))
+
         def tried(name: str) -> list[Tried]:
             return [
                 Tried(
@@ -145,7 +152,7 @@ class Evidence:
                     _maybe(int, each.get("weights")),
                     _maybe(float, each.get("imitation_error")),
                     _maybe(float, each.get("held_out_error")),
-                    bool(each.get("chosen")),
+                    bool(each.get("chosen", each["family"] == winner)),
                 )
                 for each in method.pop(name, None) or ()
             ]
@@ -163,6 +170,7 @@ class Evidence:
             _maybe(float, evidence.get("expected_error")),
             _maybe(float, evidence.get("straight_error")),
             HandError(str(hand["frame"]), float(hand["mm"]), float(hand["degrees"])) if hand else None,
+            {unit: float(error) for unit, error in (evidence.get("errors_by_unit") or {}).items()},
             _texts(evidence.get("notes")),
             _maybe(str, method.pop("name", None)),
             _maybe(str, method.pop("family", None)),

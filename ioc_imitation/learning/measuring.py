@@ -16,11 +16,12 @@ from ..demonstrations.repeats import evenly
 from ..demonstrations.task import Task
 from ..errors import SolveError
 from ..motions import Motion
-from ..systems import Robot
+from ..systems import Robot, System
 from ..systems.batched import Batched
 from .evidence import Evidence, HandError, Record
 from .summary import summarise
 from .trials import FEWEST_FOLDS, held_out
+from .verdict import verdict
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,7 +51,12 @@ class Estimate:
     def to_dict(self) -> dict[str, Any]:
         """Return the summary as plain data."""
         grid = {"steps": self.cost.steps, "integrator": self.cost.integrator}
-        return {**self.cost.evidence, **grid, "terms": terms(self.cost)}
+        return {
+            **self.cost.evidence,
+            **grid,
+            "terms": terms(self.cost),
+            "verdict": verdict(self.cost, self.evidence),
+        }
 
     def __str__(self) -> str:
         return summarise(self.cost, self.evidence)
@@ -103,8 +109,8 @@ def measure(
         imitation_error=_rms(errors),
         expected_error=expected,
         straight_error=_rms(straight - task.positions),
-        hand=_hand_error(task.system, shown, mimics) if isinstance(task.system, Robot) else None,
     )
+    evidence = with_plain_errors(evidence, task.system, shown, mimics)
     return Estimate(cost, tuple(map(solution.expansion.motion, range(len(errors))))).with_evidence(evidence)
 
 
@@ -112,11 +118,23 @@ def _rms(values: np.ndarray) -> float:
     return float(np.sqrt(np.mean(values**2)))
 
 
-def _hand_error(robot: Robot, shown: np.ndarray, mimics: np.ndarray) -> HandError:
-    positions = ca.SX.sym("q", len(robot.joints))
-    turns, places = Batched([positions], robot.frame_placement(positions, robot.hand), [0])(
-        np.array([shown, mimics])
-    )
+def with_plain_errors(evidence: Evidence, system: System, shown: np.ndarray, mimics: np.ndarray) -> Evidence:
+    """Add the RMS error between these positions at the hand, and in each unit if they have several."""
+    units = system.positions_by_unit
+    errors = {unit: _rms((shown - mimics)[..., columns]) for unit, columns in units.items() if len(units) > 1}
+    hand = hand_error(system, shown, mimics) if isinstance(system, Robot) else None
+    return replace(evidence, hand=hand, errors_by_unit=errors)
+
+
+def hand_poses(robot: Robot, positions: np.ndarray) -> list[np.ndarray]:
+    """Return the hand's rotations and positions, for joint positions with any leading axes."""
+    joints = ca.SX.sym("q", len(robot.joints))
+    turns, places = Batched([joints], robot.frame_placement(joints, robot.hand), [0])(positions)
+    return [turns, places.reshape(*positions.shape[:-1], 3)]
+
+
+def hand_error(robot: Robot, shown: np.ndarray, mimics: np.ndarray) -> HandError:
+    turns, places = hand_poses(robot, np.array([shown, mimics]))
     angles = 2 * np.arcsin(np.minimum(np.linalg.norm(turns[0] - turns[1], axis=(-2, -1)) / np.sqrt(8), 1))
     distances = np.linalg.norm(places[0] - places[1], axis=-1)
     return HandError(robot.hand, 1e3 * _rms(distances), float(np.degrees(_rms(angles))))

@@ -1,6 +1,6 @@
 """HTML in which every plain string is text. Only `tag` makes markup."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from html import escape
 from typing import Any
 
@@ -43,20 +43,19 @@ def number(value: float | None, digits: int = 3) -> str:
     return f"{rounded:g}".replace("e-0", "e-").replace("e+0", "e").replace("e+", "e")
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count} {noun}{'s' * (count != 1)}"
-
-
 def table(heads: Sequence[str], rows: Iterable[Sequence[Any] | str]) -> Html:
-    """Return a table. A head that starts with ">" is over numbers; a row that is a string is a heading."""
-    kinds = [".number" * head.startswith(">") for head in heads]
+    """Return a table. A row that is a string is a heading.
+
+    A head that starts with ">" is over numbers, and one with "~" over what a narrow screen leaves out.
+    """
+    kinds = [".number" * (">" in head[:2]) + ".extra" * head.startswith("~") for head in heads]
 
     def row(cells: Sequence[Any] | str) -> Html:
         if isinstance(cells, str):
             return tag("tr.group", tag("th", cells, colspan=len(heads)))
         return tag("tr", (tag(f"td{kind}", cell) for kind, cell in zip(kinds, cells, strict=True)))
 
-    head = tag("tr", (tag(f"th{kind}", each.lstrip(">")) for kind, each in zip(kinds, heads, strict=True)))
+    head = tag("tr", (tag(f"th{kind}", each.lstrip("~>")) for kind, each in zip(kinds, heads, strict=True)))
     body = [*map(row, rows)]
     return tag(
         "div.table" + ".long" * (len(body) > LONG_TABLE), tag("table", tag("thead", head), tag("tbody", body))
@@ -66,6 +65,16 @@ def table(heads: Sequence[str], rows: Iterable[Sequence[Any] | str]) -> Html:
 def bar(share: float, kind: str = "expert") -> Html:
     """Return a bar that fills a share of its cell."""
     return tag(f"div.bar.{kind}", style=f"width:{100 * min(max(share, 0), 1):.1f}%")
+
+
+def definitions(sentences: Mapping[str, str]) -> Html:
+    """Return a verdict's sentences under their headings."""
+    return tag("dl.verdict", ([tag("dt", heading), tag("dd", text)] for heading, text in sentences.items()))
+
+
+def frame(page: str, title: str) -> Html:
+    """Return a scene's page in a frame that can reach nothing outside it."""
+    return tag("iframe", srcdoc=page, sandbox="allow-scripts", title=title)
 
 
 def note(*children: Any) -> Html:

@@ -1,21 +1,19 @@
-"""The sections on motions: expert against mimic, and what mattered when."""
+"""The sections on motions: demonstrations against mimics, and what a detour costs."""
 
 from collections import defaultdict
 
 import numpy as np
 
-from ..costs.words import PHASES, unit_weight
+from ..costs.words import KINDS, PHASES, kind_of, listed
 from ..motions import Motion
 from ..systems import Robot
 from ..viewer import JointTube, scene_html
 from .formulas import formula_of
-from .markup import Html, bullets, join, note, number, tag
-from .plots import EXPERT, MIMIC, TUBE, Curve, grid, legend, plot, several
+from .markup import Html, bullets, frame, join, note, number, tag
+from .plots import MIMIC, PALETTE, TUBE, Curve, grid, legend, plot, several
+from .spread import narrow_places
 from .study import Study
-from .words import KINDS, kind_of, per_square, typeset
-
-MOST_PLOTTED = 6
-"""Pairs of expert and mimic in one plot; more could not be told apart."""
+from .words import per_square, typeset
 
 NO_MOTION = "There is no optimal motion to show."
 
@@ -27,49 +25,63 @@ def imitation_section(study: Study) -> Html:
     )
     if not study.mimics:
         return join(tag("p", NO_MOTION, " The cost has no start of its own." * (not failures)), failures)
-    first, count = min(study.mimics), system.position_count
-    distances = {n: study.distances(n, mimic) for n, mimic in study.mimics.items() if cost.demonstrations}
-    if cost.demonstrations:
-        worst = sorted(study.mimics, key=lambda index: (index != first, -distances[index].max()))
-        shown, total = sorted(worst[:MOST_PLOTTED]), len(cost.demonstrations)
-        opening = (
-            "Each mimic is the optimum of the cost, solved anew for a demonstration's task. The expert is "
-            "the recording, projected onto the model."
-            + f" The scene plays {study.label(first)}." * (total > 1)
-            + f" The plots show it and {len(shown) - 1} of the worst imitated, out of {total}."
-            * (len(shown) < total)
-        )
-    else:
-        shown, opening = [first], "This cost has no demonstrations. Here is the optimum of its own task."
+    first, count, total = min(study.mimics), system.position_count, len(cost.demonstrations)
+    gaps = {index: study.gaps(index, mimic) for index, mimic in study.mimics.items() if total}
+    worst = sorted(gaps, key=lambda index: (index != first, -np.mean(gaps[index] ** 2)))
+    colors = dict(zip(sorted(worst[: len(PALETTE)]), PALETTE, strict=False))
+    opening = (
+        "A mimic is the optimum of the cost between a demonstration's start and goal. It is solved for, and "
+        "never played back."
+        + f" The plots show the first and {len(colors) - 1} of the worst imitated, out of {total}."
+        * (len(colors) < total)
+        if total
+        else "This cost has no demonstrations. Here is the optimum of its own task."
+    )
 
     def figures(columns: range) -> list[Html]:
         drawn = []
         for column in columns:
             curves = [
-                Curve(*_series(cost.demonstrations[index], column), EXPERT, "broad", label=study.label(index))
-                for index in shown
-                if cost.demonstrations
+                Curve(*_series(cost.demonstrations[index], column), color, "broad", label=study.label(index))
+                for index, color in colors.items()
             ]
-            curves += [Curve(*_series(study.mimics[index], column), MIMIC) for index in shown]
+            curves += [
+                Curve(*_series(study.mimics[index], column), color, label=f"mimic of {study.label(index)}")
+                for index, color in (colors or {first: MIMIC}).items()
+            ]
             drawn.append(plot(system.names[column], typeset(system.units[column]), curves))
         return drawn
 
-    apart = [
-        Curve(study.mimics[index].time, distances[index], "#5b6673", label=study.label(index))
-        for index in shown
-        if cost.demonstrations
+    errors = [
+        plot(
+            "error, RMS over the " + ("joints" if isinstance(system, Robot) else "positions"),
+            unit,
+            [
+                Curve(study.mimics[n].time, _rms(gaps[n][:, columns], 1), color, label=study.label(n))
+                for n, color in colors.items()
+            ],
+            from_zero=True,
+        )
+        for unit, columns in system.positions_by_unit.items()
+        if colors
     ]
+    key = legend((study.label(index), color, "broad") for index, color in colors.items())
     rates = figures(range(count, system.state_size))
     return join(
         tag("p", opening),
         failures,
-        tag("iframe", srcdoc=_scene(study, first), sandbox="allow-scripts", title="The motions in 3D"),
-        legend([("expert", EXPERT, "broad"), ("mimic", MIMIC, "")]) if apart else None,
-        grid(figures(range(count)) + ([plot("distance between them", study.unit, apart)] if apart else [])),
-        tag("h3", "Controls"),
-        grid(figures(range(system.state_size, len(system.names)))),
+        frame(_scene(study), "The motions in 3D"),
+        [note("Broad lines are demonstrations, and thin ones their mimics."), key] if colors else None,
+        grid(errors + figures(range(count))),
         tag("details", tag("summary", "Velocities"), grid(rates)) if rates else None,
+        tag(
+            "details", tag("summary", "Controls"), grid(figures(range(system.state_size, len(system.names))))
+        ),
     )
+
+
+def _rms(values: np.ndarray, axis: int) -> np.ndarray:
+    return np.sqrt(np.mean(values**2, axis))
 
 
 def _series(motion: Motion, column: int) -> tuple[np.ndarray, np.ndarray]:
@@ -81,9 +93,10 @@ def _series(motion: Motion, column: int) -> tuple[np.ndarray, np.ndarray]:
     return middles, np.pad(motion.controls[:, column - size], 1, "edge")
 
 
-def _scene(study: Study, index: int) -> str:
+def _scene(study: Study) -> str:
+    index = min(study.mimics)
     system, props = study.cost.system, []
-    if (tube := study.tube) is not None:
+    if (tube := study.tube) is not None and not study.is_path:
         count = system.position_count
         spreads = 2 * tube.level * tube.detours.covariances[:, :count, :count]
         props = [JointTube(tube.detours.states[:, :count], spreads, "detour tube")]
@@ -91,8 +104,8 @@ def _scene(study: Study, index: int) -> str:
     return scene_html(system, experts | {"mimic": study.mimics[index]}, props=props)
 
 
-def timing_section(study: Study) -> Html:
-    return join(_weights_over_time(study), tag("h3", "The detour tube"), _tube(study))
+def detour_section(study: Study) -> Html:
+    return join(_tube(study), None if study.is_path else _weights_over_time(study))
 
 
 def _weights_over_time(study: Study) -> Html:
@@ -113,11 +126,9 @@ def _weights_over_time(study: Study) -> Html:
     if not groups:
         timed = [name for name, (feature, _) in parts.items() if "phase" in formula_of(feature)[1]]
         but = f", but time enters the formula of {', '.join(timed)}" * bool(timed)
-        return tag(
-            "p", f"No weight changes over time{but}. The dynamics and the ends make some moments matter more."
-        )
+        return note(f"No weight changes over time{but}.")
     return join(
-        tag("p", "These weights change over time; any others are constant."),
+        tag("p", f"These weights change over time{study.caveat}. Any others are constant."),
         grid(
             several(
                 f"weight on {kind}" if kind in ("position", "hand") else f"weight for {KINDS[kind]}",
@@ -150,28 +161,26 @@ def _tube(study: Study) -> Html:
     radii: dict[str, dict[str, np.ndarray]] = defaultdict(dict)
     for name, unit, radius in zip(names, system.units, tube.radii.T, strict=False):
         radii[unit][name.removesuffix(".position")] = radius
+    step, column = np.unravel_index(tube.radii.argmax(), tube.radii.shape)
+    detour = f"{names[column]} by {number(tube.radii.max())} {system.units[column]}".strip()
+    pinches = [f"{number(time[n], 2)} s" for n in narrow_places(np.linalg.norm(tube.radii, axis=1))]
+    price = (
+        f"In the mimic of {study.label(min(study.mimics))}, moving {detour} at {number(time[step])} s adds "
+        f"{number(tube.level)} to the total cost{study.caveat}."
+    )
+    if study.is_path:  # its tube is alike throughout
+        return tag("p", price, " The spread above says where the demonstrations were precise.")
     return join(
         tag(
             "p",
-            f"How far a position can be pushed off the mimic of {study.label(min(study.mimics))}, at any "
-            f"one moment, for an extra cost of {number(tube.level / unit_weight(study.cost), 2)} by the "
-            "weights above. The tube is narrow where a deviation is expensive, and closes at a fixed end. "
-            "The scene draws it " + ("around the hand's path." if isinstance(system, Robot) else "too."),
+            price,
+            " No detour of that size is cheaper.",
+            f" It is held most tightly at {listed(pinches)}{study.caveat}." * bool(pinches),
         ),
-        tag("p", _narrowings(time, np.linalg.norm(tube.radii, axis=1))),
-        grid([several("radius of the tube", unit, time, own) for unit, own in radii.items()] + figures),
         note(
-            "The tube is a second-order estimate, and widens with the square root of the extra cost.",
-            " It rests partly on weights that the prior decided." * bool(study.evidence.undetermined),
+            "The tube shows how far each position can go at each moment for that price, if the others may "
+            "follow. It is a second-order estimate, on the scale of the prices that imitate prints."
         ),
+        grid(several("radius of the tube", unit, time, own) for unit, own in radii.items()),
+        tag("details", tag("summary", "The tube around each position"), grid(figures)),
     )
-
-
-def _narrowings(time: np.ndarray, radii: np.ndarray) -> str:
-    """Say when the tube is widest, and when it is most pinched between two wider parts."""
-    around = np.minimum(np.maximum.accumulate(radii), np.maximum.accumulate(radii[::-1])[::-1])
-    depths = (around - radii) / radii.max()
-    widest = f"It is widest at {number(time[radii.argmax()], 2)} s"
-    if depths.max() < 0.15:
-        return f"{widest}, and has no waist: no moment on the way matters much more than its neighbours."
-    return f"{widest} and most pinched at {number(time[depths.argmax()], 2)} s, where precision matters most."

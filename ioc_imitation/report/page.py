@@ -1,31 +1,33 @@
-"""The page: a summary, then six sections."""
+"""The page: the verdict, then the motions, then the details."""
 
 from collections.abc import Callable
 from pathlib import Path
 
-import numpy as np
-
 from .. import __version__
 from ..costs import Cost
+from ..costs.words import counted
 from ..demonstrations.task import quiet
 from ..errors import InputError
 from ..files import PathLike, write_text
+from ..learning.verdict import verdict
 from ..parallel import one_blas_thread
 from ..skills.skill import Skill
-from .markup import Html, counted, join, number, tag
-from .motions import imitation_section, timing_section
+from .markup import Html, definitions, join, number, tag
+from .motions import detour_section, imitation_section
 from .skill import skill_sections
+from .spread import spread_section
 from .study import Study
-from .trust import bound_section, determination_section, fit_section, open_weights
+from .trust import bound_section, determination_section, fit_section
 from .words import cost_section
 
 SECTIONS = {
+    "imitation": ("Demonstrations and mimics", imitation_section),
+    "spread": ("Where the demonstrations agree", spread_section),
     "cost": ("The cost", cost_section),
-    "imitation": ("Expert and mimic", imitation_section),
-    "timing": ("What mattered when", timing_section),
+    "detour": ("What a detour costs", detour_section),
     "weights": ("What the data determined", determination_section),
-    "fit": ("How the recordings fit", fit_section),
-    "bound": ("The bound and the measured error", bound_section),
+    "fit": ("Each recording", fit_section),
+    "bound": ("The error bound", bound_section),
 }
 
 POOR = 0.15
@@ -50,14 +52,16 @@ def report_html(cost: Cost, *, progress: Callable[[str], None] = quiet) -> str:
     """Return the page that `explain` writes."""
     with one_blas_thread():
         if isinstance(cost, Skill):
-            return _page(f"The learned skill of {cost.system.name}", [], skill_sections(cost))
+            return document(f"The learned skill of {cost.system.name}", [], skill_sections(cost))
         study = Study.of(cost, progress)
-        sections = {key: (title, write(study)) for key, (title, write) in SECTIONS.items()}
+        sections = {key: (title, text) for key, (title, write) in SECTIONS.items() if (text := write(study))}
     title = f"{'The learned cost' if cost.demonstrations else 'A cost'} of {cost.system.name}"
-    return _page(title, [tag("p.note", _origin(study)), _figures(study), _warnings(study)], sections)
+    opening = [definitions(verdict(cost, study.evidence)), _warnings(study), tag("p.note", _origin(study))]
+    return document(title, opening, sections)
 
 
-def _page(title: str, summary: list[Html | None], sections: dict[str, tuple[str, Html]]) -> str:
+def document(title: str, summary: list[Html], sections: dict[str, tuple[str, Html]]) -> str:
+    """Return a page of sections, each a title and its content under an anchor."""
     style = Html(Path(__file__).with_name("report.css").read_text(encoding="utf-8"))
     links = tag("nav", (tag("a", name, href=f"#{key}") for key, (name, _) in sections.items()))
     body = tag(
@@ -66,7 +70,7 @@ def _page(title: str, summary: list[Html | None], sections: dict[str, tuple[str,
         tag(
             "main", (tag("section", tag("h2", name), text, id=key) for key, (name, text) in sections.items())
         ),
-        tag("footer", f"Written by ioc_imitation {__version__}. Units are SI."),
+        tag("footer", f"Written by ioc_imitation {__version__}."),
     )
     page = "<!DOCTYPE html>\n" + tag(
         "html", tag("head", HEAD, tag("title", title), tag("style", style)), body, lang="en"
@@ -85,35 +89,11 @@ def _origin(study: Study) -> str:
     return " \N{MIDDLE DOT} ".join(str(fact) for fact in facts if fact)
 
 
-def _figures(study: Study) -> Html | None:
-    """Return the few numbers that say how it went."""
-    evidence, cards, loose = study.evidence, [], open_weights(study)
-    if evidence.imitation_error is not None:
-        moves = study.moves
-        unit = study.cost.system.units[moves.argmax()]
-        scale = f"; largest move {number(moves.max(), 2)} {unit}" if moves.any() else ""
-        cards.append((number(evidence.imitation_error, 2), study.unit, f"RMS imitation error{scale}"))
-    if fits := [each.projection_error for each in evidence.records if each.projection_error is not None]:
-        floor = float(np.sqrt(np.mean(np.square(fits))))
-        cards.append((number(floor, 2), study.unit, "RMS misfit of recordings and model"))
-    if loose is not None:
-        total = len(study.terms)
-        cards.append((str(total - len(loose)), f"of {total}", "weights are determined by the data"))
-    drawn = [
-        tag("div", tag("strong", value), f" {unit}", tag("small", meaning)) for value, unit, meaning in cards
-    ]
-    return tag("div.cards", join(drawn)) if drawn else None
-
-
 def _warnings(study: Study) -> Html:
     """Return what a reader must know before any detail."""
     evidence, lines = study.evidence, []
     if (evidence.imitation_error or 0) > POOR * study.moves.max() > 0:
         lines.append("This cost imitates its demonstrations poorly. Do not read its weights as the expert's.")
     if study.failures:
-        lines.append(
-            f"No optimal motion was found for {counted(len(study.failures), 'task')}; see section 2."
-        )
-    if evidence.rival_distance is not None:
-        lines.append("The mimic is a local optimum only: a cheaper motion was found; see section 6.")
+        lines.append(f"No optimal motion was found for {counted(len(study.failures), 'demonstration')}.")
     return join(tag("p.warning", line) for line in lines)

@@ -7,8 +7,8 @@ import numpy as np
 
 from .markup import Html, join, number, tag
 
-WIDTH, HEIGHT = 320, 168
-LEFT, RIGHT, TOP, BOTTOM = 46, 312, 6, 148
+WIDTH, HEIGHT = 320, 184
+LEFT, RIGHT, TOP, BOTTOM = 48, 312, 8, 160
 MOST_POINTS = 300
 
 EXPERT, MIMIC, TUBE, REFERENCE = "#0072b2", "#d97400", "#2aa889", "#7b3fb8"
@@ -37,9 +37,9 @@ class Curve:
 
 
 def ticks(low: float, high: float) -> np.ndarray:
-    """Return two to six round numbers from low to high."""
-    decade = 10 ** np.floor(np.log10((high - low) / 5))
-    step = next(decade * factor for factor in (1, 2, 5, 10) if (high - low) / (decade * factor) <= 5.001)
+    """Return three to seven round numbers from low to high."""
+    steps = 10 ** np.floor(np.log10((high - low) / 6)) * np.array([1, 2, 2.5, 5, 10])
+    step = steps[(high - low) / steps <= 6.001][0]
     return step * np.arange(np.ceil(low / step - 1e-9), np.floor(high / step + 1e-9) + 1)
 
 
@@ -49,6 +49,7 @@ def plot(
     curves: Sequence[Curve],
     *,
     named: bool = False,
+    from_zero: bool = False,
     window: tuple[float, float] = (-np.inf, np.inf),
 ) -> Html:
     """Return a figure; if `named`, with the curves' labels under it. Lines break off outside the `window`."""
@@ -57,7 +58,7 @@ def plot(
     values = np.concatenate([each for _, each in outlines]).clip(*window)
     values = values[np.isfinite(values)] if np.isfinite(values).any() else np.zeros(1)
     margin = max(0.06 * np.ptp(values), 1e-4 * np.abs(values).max()) or 1.0
-    low, high = values.min() - margin, values.max() + margin
+    low, high = 0.0 if from_zero else values.min() - margin, values.max() + margin
 
     def x(time: np.ndarray) -> np.ndarray:
         return np.round(LEFT + (RIGHT - LEFT) * time / end, 1)
@@ -70,12 +71,12 @@ def plot(
     parts = []
     for level, place in zip(levels := ticks(low, high), y(levels), strict=True):
         parts.append(tag("path.grid", d=f"M{LEFT} {place}H{RIGHT}"))
-        parts.append(tag("text", number(level, 6), x=LEFT - 5, y=place + 3.5, text_anchor="end"))
+        parts.append(tag("text", number(level, 6), x=LEFT - 5, y=place + 4.5, text_anchor="end"))
     for moment, place in zip(moments := ticks(0, end), x(moments), strict=True):
-        label = number(moment) + " s" * bool(moment == moments[-1])
+        label = number(moment, 4) + " s" * bool(moment == moments[-1])
         anchor = "end" if place > RIGHT - 8 else "middle"
         parts.append(tag("path.axis", d=f"M{LEFT} {BOTTOM}H{RIGHT}M{place} {BOTTOM}v4"))
-        parts.append(tag("text", label, x=place + 6 * (anchor == "end"), y=BOTTOM + 16, text_anchor=anchor))
+        parts.append(tag("text", label, x=place + 6 * (anchor == "end"), y=BOTTOM + 18, text_anchor=anchor))
     for curve, (time, series) in zip(curves, outlines, strict=True):
         points = [f"{a:g},{b:g}" for a, b in zip(x(time).tolist(), y(series).tolist(), strict=True)]
         hint = curve.label and tag("title", curve.label)
@@ -88,7 +89,7 @@ def plot(
             line = " ".join(points[first : last + 1])
             parts.append(tag(f"polyline.{curve.style}", hint, points=line, stroke=curve.color))
     caption = tag("figcaption", title, tag("span", f" {unit}") if unit else None)
-    crowded = ".crowded" * (len(curves) > 8)
+    crowded = ".crowded" * (len(curves) > 4)
     picture = tag(f"svg{crowded}", parts, viewBox=f"0 0 {WIDTH} {HEIGHT}", role="img", aria_label=title)
     key = legend((curve.label or "", curve.color, curve.style) for curve in curves) if named else None
     return tag("figure", caption, picture, key)

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
+from ..costs.words import counted
 from ..errors import IocError
 from ..planning import imitate
 from ..skills.mimic import SkillMimic
@@ -11,7 +12,7 @@ from ..skills.skill import Skill
 from ..skills.stages import Blocks
 from ..skills.summary import errors_in_words, ignored, outline
 from ..viewer.mimics import mimic_html
-from .markup import Html, bullets, counted, join, note, tag
+from .markup import Html, bullets, join, note, tag
 from .plots import EXPERT, MIMIC, TUBE, Curve, plot
 
 _TURNS = {

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -10,12 +11,17 @@ from ..control.problem import Problem, Solution, points_of
 from ..control.solve import solve
 from ..costs import Cost
 from ..costs.features import WeightedFeatures
-from ..costs.words import terms
+from ..costs.words import listed, terms
+from ..demonstrations.repeats import evenly
+from ..demonstrations.task import Count
 from ..errors import SolveError
 from ..learning.evidence import Evidence
+from ..learning.measuring import hand_poses, with_plain_errors
+from ..learning.verdict import open_weights
 from ..motions import Demonstration, Motion
 from ..planning import imitate
 from ..planning.detours import Detours
+from ..systems import Robot
 from ..systems.integrators import Grid
 
 MOST_SOLVED = 16
@@ -71,9 +77,8 @@ class Study:
     def of(cls, cost: Cost, progress: Callable[[str], None]) -> "Study":
         evidence, solved, bounded, failures = Evidence.of(cost), {}, {}, {}
         chosen = _chosen(evidence) or [0] * (cost.start is not None)
-        if chosen:
-            progress(f"Solving for {len(chosen)} optimal motion{'s' * (len(chosen) > 1)}")
-        for index in chosen:
+        for done, index in enumerate(chosen):
+            progress(Count.of(done, len(chosen), f"Solving for optimal motion {done + 1} of {len(chosen)}"))
             try:
                 if not cost.demonstrations:
                     mimic = imitate(cost)
@@ -91,12 +96,43 @@ class Study:
         except SolveError:
             tube = None
         mimics = {index: solution.expansion.motion(0) for index, (_, solution) in solved.items()}
+        if cost.demonstrations and mimics and evidence.expected_error is None and evidence.hand is None:
+            # Version 1 has the pooled error alone.
+            pairs = [[cost.demonstrations[index] for index in mimics], mimics.values()]
+            positions = np.array([[evenly(each.time, each.states) for each in own] for own in pairs])
+            evidence = with_plain_errors(evidence, cost.system, *positions[..., : cost.system.position_count])
         return cls(cost, evidence, terms(cost), mimics, bounded, failures, tube)
 
     @property
     def unit(self) -> str:
         """Of errors of position."""
         return self.cost.system.position_unit
+
+    @property
+    def is_path(self) -> bool:
+        return self.evidence.family == "path"
+
+    @cached_property
+    def loose(self) -> set[str] | None:
+        """The terms whose weights the data leave open: none if they were given, and None if nobody says."""
+        return open_weights(self.cost, self.evidence) if self.cost.demonstrations else set()
+
+    @property
+    def caveat(self) -> str:
+        """A clause for any sentence whose figure rests on the weights."""
+        if self.is_path:
+            return ", by the default stiffness and not by the data"
+        return ", by weights that the data may not determine" * (self.loose != set())
+
+    def points(self, positions: np.ndarray) -> dict[tuple[str, str], np.ndarray]:
+        """Return what distances are measured between, by name and unit: the hand, or else the positions."""
+        system = self.cost.system
+        if isinstance(system, Robot) and np.ptp(hand := hand_poses(system, positions)[1], axis=-2).any():
+            return {("the hand", "mm"): 1e3 * hand}
+        return {
+            (listed([system.position_names[n] for n in columns]), unit): positions[..., columns]
+            for unit, columns in system.positions_by_unit.items()
+        }
 
     @property
     def moves(self) -> np.ndarray:
@@ -112,11 +148,11 @@ class Study:
             return source
         return f"demonstration {index + 1}" if source == Demonstration.source else f"{source} ({index + 1})"
 
-    def distances(self, index: int, mimic: Motion) -> np.ndarray:
-        """Return a mimic's Euclidean distance in position from a projected demonstration, by step."""
+    def gaps(self, index: int, mimic: Motion) -> np.ndarray:
+        """Return a mimic's positions less those of a projected demonstration, by step."""
         expert = points_of(self.cost.demonstrations[index], len(mimic.controls))
         count = self.cost.system.position_count
-        return np.linalg.norm(mimic.states[:, :count] - expert[:, :count], axis=1)
+        return mimic.states[:, :count] - expert[:, :count]
 
 
 def _chosen(evidence: Evidence) -> list[int]:

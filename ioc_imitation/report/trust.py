@@ -4,12 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from .markup import Html, bar, bullets, counted, join, note, number, table, tag
+from ..costs.words import counted
+from .markup import Html, bar, bullets, join, note, number, table, tag
 from .plots import interval_mark
 from .study import Study
 from .words import typeset
-
-UNLEARNED = "This cost has no demonstrations."
 
 SOLVER_NOISE = 1e-4
 """Distances below this share of a position's spread are the solvers' own, and break no bound."""
@@ -23,19 +22,16 @@ NOT_PROMISED = (
 )
 
 
-def open_weights(study: Study) -> set[str] | None:
-    """Name the terms that the data leave open; None if the method does not say."""
-    evidence, names = study.evidence, {term["name"] for term in study.terms}
-    if evidence.undetermined is None and not evidence.intervals:
-        return None
-    loose = names - set(evidence.intervals) if evidence.undetermined is None else set(evidence.undetermined)
-    return names & loose.union(*evidence.confounded)
-
-
-def determination_section(study: Study) -> Html:
-    evidence, loose = study.evidence, open_weights(study)
+def determination_section(study: Study) -> Html | None:
+    evidence, loose = study.evidence, study.loose
     if not study.cost.demonstrations:
-        return tag("p", UNLEARNED, " Its weights are as they were given.")
+        return None
+    if study.is_path:
+        found = (
+            "The data determine the path, to within the errors above, and not the stiffness. Other costs "
+            "could give the same motions."
+        )
+        return join(tag("p", found), _families(study))
     confounded = bullets(
         f"The demonstrations cannot tell these apart: {typeset(', '.join(names))}."
         for names in evidence.confounded
@@ -77,9 +73,9 @@ def determination_section(study: Study) -> Html:
         table(
             [
                 "term",
-                ">weight",
+                ">relative weight",
                 ">" + "90% interval" * bool(evidence.intervals),
-                "log scale, lines at powers of 10",
+                "~log scale, lines at powers of 10",
                 "",
             ],
             rows,
@@ -111,7 +107,9 @@ def _families(study: Study) -> Html | None:
             number(each.weights, 6),
             number(each.imitation_error, 2),
             number(each.held_out_error, 2),
-            "chosen" * each.chosen + "no fit" * (each.imitation_error is None) + "quick fit" * quick,
+            "chosen" * each.chosen
+            + "no fit" * (each.imitation_error is None)
+            + "quick fit" * (quick and not each.chosen),
         ]
         for quick, group in enumerate((evidence.tried, evidence.screened))
         for each in group
@@ -119,7 +117,7 @@ def _families(study: Study) -> Html | None:
     return tag(
         "details",
         tag("summary", f"The {len(rows)} families of costs that were tried"),
-        table(["family", ">parameters", f">imitation error {_in(study)}", ">held out", ""], rows),
+        table(["family", "~>parameters", f">imitation error {_in(study)}", ">held out", ""], rows),
     )
 
 
@@ -131,10 +129,18 @@ def _in(study: Study) -> str:
     return f"({study.unit})" if study.unit else ""
 
 
-def fit_section(study: Study) -> Html:
-    records = study.evidence.records
+def fit_section(study: Study) -> Html | None:
+    records, units = study.evidence.records, study.cost.system.positions_by_unit
     if not records:
-        return tag("p", UNLEARNED)
+        return None
+
+    def imitation(index: int) -> list[float | None]:
+        """Return the measured error, or that of each unit from the projection if there are several."""
+        if len(units) == 1:
+            return [records[index].imitation_error]
+        gaps = study.gaps(index, study.mimics[index]) if index in study.mimics else None
+        return [None if gaps is None else np.sqrt(np.mean(gaps[:, own] ** 2)) for own in units.values()]
+
     errors = np.array([[each.projection_error or 0, each.imitation_error or 0] for each in records])
     longest, typical = errors.max() or 1.0, np.maximum(np.median(errors, axis=0), _solver_noise(study))
     rows = [
@@ -146,23 +152,23 @@ def fit_section(study: Study) -> Html:
             number(motion.duration),
             number(record.samples, 9),
             number(record.projection_error, 2),
-            number(record.imitation_error, 2),
+            *(number(error, 2) for error in imitation(index)),
             join(bar(errors[index, 0] / longest), bar(errors[index, 1] / longest, "mimic")),
         ]
         for index, (record, motion) in enumerate(zip(records, study.cost.demonstrations, strict=True))
     ]
     heads = [
         "recording",
-        ">duration (s)",
-        ">samples",
-        f">projection {_in(study)}",
-        f">imitation {_in(study)}",
-        "",
+        "~>duration (s)",
+        "~>samples",
+        "~" * (len(units) > 1) + f">projection {_in(study)}",
+        *(">imitation" + f" ({unit})" * bool(unit) for unit in units),
+        "~",
     ]
     return join(
         tag(
             "p",
-            "Both errors are RMS distances in position from the raw samples. The ",
+            "Errors of position are RMS over time and joints. The ",
             tag("b.expert", "projection"),
             " is the nearest motion that the model allows, so its error is noise and faults of the "
             "model. What the ",
@@ -176,14 +182,17 @@ def fit_section(study: Study) -> Html:
     )
 
 
-def bound_section(study: Study) -> Html:
+def bound_section(study: Study) -> Html | None:
     cost, evidence = study.cost, study.evidence
-    if not evidence.records:
-        return tag("p", UNLEARNED, " There is no error to bound.")
+    if not evidence.records or study.is_path:
+        return None
     noise = _solver_noise(study)
     bounded, rows = any(record.bound is not None for record in evidence.records), []
     for index, mimic in study.bounded.items():
-        bound, measured = evidence.records[index].bound, float(study.distances(index, mimic).max())
+        bound, measured = (
+            evidence.records[index].bound,
+            np.linalg.norm(study.gaps(index, mimic), axis=1).max(),
+        )
         verdict = None
         if bound is not None:
             verdict = tag("b.firm", "holds") if measured <= bound else tag("b.loose", "exceeded")
@@ -201,8 +210,8 @@ def bound_section(study: Study) -> Html:
     return join(
         tag(
             "p",
-            "Both figures are for the largest distance in position between a projected demonstration and the "
-            "optimum that joins its ends. ",
+            "Both figures are for the largest Euclidean distance, over all joints together, between a "
+            "projected demonstration and the optimum that joins its ends. ",
             standing,
         ),
         table(["recording", f">bound {_in(study)}", f">measured {_in(study)}", ""], rows) if rows else None,

@@ -1,6 +1,8 @@
 """The section on the cost itself: its terms in words and units."""
 
 import re
+from collections import Counter
+from dataclasses import replace
 from typing import Any
 
 import casadi as ca
@@ -9,7 +11,8 @@ from numpy.typing import ArrayLike
 
 from ..control.problem import points_of
 from ..costs import Cost
-from ..costs.words import phrase
+from ..costs.words import KINDS, PHASES, kind_of, listed, phrase, unit_weight
+from ..motions import Motion
 from ..systems.batched import Batched
 from ..systems.integrators import Grid
 from ..systems.taylor import Expansion
@@ -17,34 +20,6 @@ from .formulas import formula_of
 from .markup import Html, bar, join, note, number, table, tag
 from .plots import EXPERT, REFERENCE, Curve, grid, legend, plot
 from .study import Study
-
-KINDS = {
-    "position": "being away from its reference",
-    "hand": "the hand's being away from its reference",
-    "velocity": "speed",
-    "acceleration": "acceleration",
-    "jerk": "jerk",
-    "effort": "effort",
-    "net_effort": "effort beyond holding its weight",
-    "cross": "products of two deviations",
-    "other": "features with formulas of their own",
-    "final": "where it ends, once",
-}
-
-
-def kind_of(cost: Cost, term: dict[str, Any]) -> str:
-    signal = term["signal"]
-    if term["terminal"]:
-        return "final"
-    if not signal:
-        return (
-            "cross" if any(each.name == term["name"] and each.factors for each in cost.features) else "other"
-        )
-    if (ending := signal.rpartition(".")[2]) in KINDS:
-        return ending
-    if signal in cost.system.names:
-        return "effort" if signal in cost.system.control_names else "position"
-    return "hand"
 
 
 def typeset(text: str) -> str:
@@ -80,40 +55,41 @@ def _has_moving_reference(term: dict[str, Any]) -> bool:
 
 
 def shares(study: Study) -> dict[str, float]:
-    """Return each term's share of the cost: the method's, or else that of each square on the mimics.
+    """Return each term's share of the cost: the method's, or else that of each square along the mimics.
 
-    A moving reference can lie far outside the motion. Most of its distance is then paid by any motion, so it
-    counts only as far out as its signal goes.
+    The latter follow from the weights, so there are none unless the data determined them all.
     """
-    cost = study.cost
-    if study.evidence.shares or not study.mimics or any(not each.factors for each in cost.features):
+    if study.evidence.shares or study.loose != set() or not all(each.factors for each in study.cost.features):
         return study.evidence.shares
-    motions, paid = list(study.mimics.values()), {}
-    clocks = Grid(np.array([each.duration for each in motions]), len(motions[0].controls), cost.integrator)
-    points = np.array(
-        [np.hstack([each.states, np.vstack([each.controls, each.controls[-1:]])]) for each in motions]
-    )
-    stages = Expansion(cost.system, clocks, points, cost.coordinate_scales).stage_points
+    paid = Counter[str]()
+    for mimic in study.mimics.values():
+        paid.update(_paid(study, mimic))
+    total = sum(paid.values())
+    return {name: each / total for name, each in paid.items()} if total > 0 <= min(paid.values()) else {}
+
+
+def _paid(study: Study, mimic: Motion) -> dict[str, float]:
+    """Return what each square costs along one motion."""
+    goal = None if study.cost.goal is None else mimic.states[-1]
+    cost, paid = replace(study.cost, weights=study.cost.weights_between(mimic.states[0], goal)), {}
+    clock = Grid(np.array([mimic.duration]), len(mimic.controls), cost.integrator)
+    points = points_of(mimic, clock.steps)[None]
+    stages = Expansion(cost.system, clock, points, cost.coordinate_scales).stage_points
     quadratures = {
-        False: (stages, clocks.stage_phases, clocks.stage_weights),
+        False: (stages, clock.stage_phases, clock.stage_weights),
         True: (points[:, -1:, None], np.ones((1, 1)), np.ones(1)),
     }
     for terminal, (at, phases, spans) in quadratures.items():
         names, matrix, _ = cost.quadratic(phases, terminal=terminal)
-        values = signals_along(cost, names, at, clocks.durations[:, None, None])
-        best = cost.reference(phases, terminal=terminal)
+        values, best = (
+            signals_along(cost, names, at, mimic.duration),
+            cost.reference(phases, terminal=terminal),
+        )
         for term in study.terms:
             if (name := term["signal"]) and term["terminal"] == terminal:
-                if _has_moving_reference(term):
-                    best[name] = best[name].clip(values[name].min(), values[name].max())
                 gaps, place = (values[name] - best[name]) / cost.scales[name][1], names.index(name)
                 paid[term["name"]] = float(np.sum(spans * matrix[..., place, place] * gaps**2))
-    total = sum(paid.values())
-    return (
-        {name: each / total for name, each in paid.items()}
-        if total > 0 <= min(paid.values(), default=0)
-        else {}
-    )
+    return paid
 
 
 def _formula(study: Study, name: str) -> Html | None:
@@ -126,7 +102,7 @@ def _formula(study: Study, name: str) -> Html | None:
 
 def _row(study: Study, term: dict[str, Any], share: float | None) -> list[Any]:
     weight, unit, (least, most) = term["weight"], term["unit"], term["weight_range"]
-    loose = term["name"] in (study.evidence.undetermined or ())
+    loose = term["name"] in (study.loose or ())
     varies = f"The weight varies from {number(least)} to {number(most)}." * (most - least > 1e-3 * abs(most))
     formula, cut, rest = phrase(term).rpartition("^2, ")
     about = f"{rest}. " if cut and not rest.startswith("in ") else ""
@@ -140,21 +116,25 @@ def _row(study: Study, term: dict[str, Any], share: float | None) -> list[Any]:
             tag("b.loose", "? ", title="The prior decided this weight") if loose else None, number(weight, 4)
         ),
         per_square(unit),
-        typeset(f"{number(weight**-0.5)} {unit}") if term["signal"] and weight > 0 else "",
         "" if share is None else f"{share:.1%}",
         None if share is None else bar(share),
     ]
 
 
 def cost_section(study: Study) -> Html:
+    if study.is_path:
+        return _path(study)
     cost, paid = study.cost, shares(study)
     groups = {kind: [term for term in study.terms if kind_of(cost, term) == kind] for kind in KINDS}
     rows: list[Any] = []
     for kind, members in groups.items():
         if members:
-            rows += [f"For {KINDS[kind]}", *(_row(study, term, paid.get(term["name"])) for term in members)]
+            rows += [
+                KINDS[kind].capitalize(),
+                *(_row(study, each, paid.get(each["name"])) for each in members),
+            ]
     totals = {
-        KINDS[kind].removesuffix(", once"): sum(paid.get(term["name"], 0) for term in members)
+        KINDS[kind]: sum(paid.get(term["name"], 0) for term in members)
         for kind, members in groups.items()
         if kind != "other"
     } | {term["name"]: paid.get(term["name"], 0) for term in groups["other"]}
@@ -164,32 +144,48 @@ def cost_section(study: Study) -> Html:
         if totals[what] >= 0.005
     ]
     unused = [name for name in paid if all(term["name"] != name for term in study.terms)]
-    listed = " and ".join(filter(None, [", ".join(parts[:-1]), *parts[-1:]]))
-    spent = f" Along its optimal motion it pays {listed}." * bool(parts)
-    has_squares = any(term["signal"] for term in study.terms)
-    heads = [
-        "term",
-        ">weight",
-        "unit" * has_squares,
-        ">" + "costs 1 at" * has_squares,
-        ">" + "share" * bool(paid),
-        "",
-    ]
+    has_squares, scale = any(term["signal"] for term in study.terms), unit_weight(cost)
+    heads = ["term", ">relative weight", "~" + "unit" * has_squares, ">" + "share" * bool(paid), "~"]
     return join(
-        tag("p", "The motion minimises the weighted sum of these terms, added up over time.", spent),
+        tag(
+            "p",
+            "The motion minimises the weighted sum of these terms over time.",
+            " A weight marked ? was decided by the prior more than by the data." * bool(study.loose),
+            " Whether the data determine these weights is not known." * (study.loose is None),
+            f" Along its mimics it pays {listed(parts)}{study.caveat}." * bool(parts),
+        ),
         table(heads, rows),
-        tag("p", f"Offered too, but not needed to explain the motion: {', '.join(unused)}.")
-        if unused
-        else None,
+        tag("p", f"Offered too, but not in this cost: {', '.join(unused)}.") if unused else None,
         note(
-            "Scaling the whole cost changes no motion, so only ratios between weights mean anything.",
-            " The deviations under “costs 1 at” are all equally expensive." * has_squares,
+            "Scaling the whole cost changes no motion, so only the ratios of weights matter.",
+            f" Total costs and prices, here and from imitate, are {number(scale, 4)} times this sum."
+            * (abs(scale - 1) > 1e-9),
             " Shares are of the squared terms." * bool(paid and groups["cross"]),
-            " In shares, a moving reference counts only as far out as the motion goes."
-            * bool(paid and not study.evidence.shares and any(map(_has_moving_reference, study.terms))),
-            " A weight marked ? was decided by the prior, not the data." * bool(study.evidence.undetermined),
         ),
         _references(study),
+    )
+
+
+def _path(study: Study) -> Html:
+    """Show a tracking cost as what it is. Its weights w^4, 2 w^2 and 1 say no more than the rate w."""
+    cost, system = study.cost, study.cost.system
+    weights, path = {term["signal"]: term["weight"] for term in study.terms}, cost.reference(PHASES)
+    rate = (weights[system.names[0]] / weights[system.control_names[0]]) ** 0.25
+    return join(
+        tag(
+            "p",
+            f"The cost is the squared distance from this path, drawn between the ends of {study.label(0)}. "
+            "For another start or goal the path moves with them, and at another duration it keeps its shape.",
+        ),
+        tag(
+            "p",
+            f"Pushed off the path, the motion returns with a time constant of {number(1 / rate, 2)} s, "
+            "which is a default stiffness and no finding. The path says what was done, and not why.",
+        ),
+        grid(
+            plot(name, unit, [Curve(cost.duration * PHASES, path[name], REFERENCE)])
+            for name, unit in zip(system.names[: system.position_count], system.units, strict=False)
+        ),
     )
 
 
@@ -225,7 +221,7 @@ def _references(study: Study) -> Html | None:
         tag("h3", "The moving reference r(t)"),
         tag(
             "p",
-            "The cost pulls towards r(t). That is no path to follow: the other terms pull back.",
+            "The cost draws the motion towards r(t), as a spring would. It is no path to follow.",
             " It acts as a force, and goes far out to speed the motion up or to brake it." * leaves,
             f" The terms are timed for {number(timed_for)} s: at another duration the motion keeps its shape."
             if timed_for

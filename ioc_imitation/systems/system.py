@@ -138,9 +138,16 @@ class System:
         return ca.vertcat(self.x, self.u * (pace if driftless else 1))
 
     @property
+    def positions_by_unit(self) -> dict[str, list[int]]:
+        """The columns of the positions that share each unit; pure numbers have the unit ""."""
+        units = ["" if each == "1" else each for each in self.units[: self.position_count]]
+        return {unit: [n for n, own in enumerate(units) if own == unit] for unit in units}
+
+    @property
     def position_unit(self) -> str:
-        """The unit of an error that pools all positions: "rad", or "m and rad" if they differ."""
-        return " and ".join(filter(None, dict.fromkeys(self.units[: self.position_count])))
+        """The unit of an error that pools all positions: such as "rad", or "mixed units" if they differ."""
+        first, *others = self.positions_by_unit
+        return "mixed units" if others else first
 
     def unit(self, name: str) -> str:
         """Return the unit of a signal."""
