@@ -10,6 +10,7 @@ import numpy as np
 
 import ioc_imitation as ioc
 from ioc_imitation.baselines.stages import STAGE_BASELINES, along
+from ioc_imitation.demonstrations.alignment import path_distance
 from ioc_imitation.experiments.picks import Demonstrator, five_link_demonstrator, random_layout
 from ioc_imitation.motions import resample
 from ioc_imitation.parallel import Workers
@@ -17,7 +18,6 @@ from ioc_imitation.skills import frames
 from ioc_imitation.skills.kinematics import Hand, flat
 from ioc_imitation.skills.learning import fit_skill
 from ioc_imitation.skills.mimic import SkillMimic
-from ioc_imitation.skills.passages import path_distance
 from ioc_imitation.skills.skill import Skill
 from ioc_imitation.systems import BUILTIN_SYSTEMS
 

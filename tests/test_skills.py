@@ -354,3 +354,17 @@ def test_a_lift_ends_above_wherever_the_grasp_is_and_the_estimate_pickles():
 def test_a_gripper_that_only_jitters_makes_no_skill(name, values):
     shown = replace(through(PERSON.home, np.add(PERSON.home, 0.3)), gripper=values, gripper_name=name)
     assert type(learn(ARM, shown, family="constant", effort="acceleration").cost) is Cost
+
+
+@needs_data
+def test_a_spare_joint_takes_the_elbow_out_of_an_obstacle_at_a_place():
+    person = benchmark.demonstrator("Panda")[0]
+    down = np.array([0, 0.3, 0, -2.2, 0, 2.5, 0.785])
+    shown = through(person.home - 0.9 * np.eye(7)[0], down, down, gripper=lambda time: 1.0 * (time < 2.2))
+    skill = learn(person.robot, replace(shown, names=person.robot.joints[:7])).cost
+    elbow = skill.system.replace(hand="panda_link4")
+    ball = poses(elbow, down)[0, :3, 3] + [0.03, 0.1, 0], 0.06
+    mimic = imitate(skill, spheres=[ball])
+    assert mimic.findings.obstacles.verdict == "clear"
+    assert poses(elbow, mimic.positions[-1])[0, 1, 3] < -0.03
+    assert_allclose(hand_at(mimic, "grasp"), poses(skill.system, down)[0], atol=1e-4)

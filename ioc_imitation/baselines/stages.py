@@ -11,11 +11,11 @@ from functools import partial
 
 import numpy as np
 
+from ..demonstrations.alignment import path_distance
 from ..motions import resample
 from ..skills import frames
 from ..skills.kinematics import Hand, flat
 from ..skills.mimic import SkillMimic
-from ..skills.passages import path_distance
 from .primitives import DMP, PHASES
 
 Predictor = Callable[[np.ndarray], np.ndarray]

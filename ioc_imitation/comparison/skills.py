@@ -9,11 +9,12 @@ from typing import Any
 import numpy as np
 
 from ..baselines.stages import STAGE_BASELINES, along
+from ..demonstrations.alignment import path_distance
 from ..errors import InputError, IocError
 from ..motions import Demonstration
 from ..skills.learning import fit_skill
 from ..skills.mimic import SkillMimic
-from ..skills.passages import Passages, path_distance
+from ..skills.passages import Passages
 from ..skills.skill import Skill
 from ..skills.summary import checked, replay
 from ..systems import System

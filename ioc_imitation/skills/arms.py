@@ -12,14 +12,19 @@ from ..collision.pairs import Pairs
 from ..costs.cost import written_feature
 from ..costs.features import Feature
 from ..errors import InputError
+from ..planning.request import Demands
 from ..systems import Robot, System
 from . import frames
+from .kinematics import Hand
 from .layout import Target
 from .recordings import arm_of
 from .skill import Skill
 
 LOAD = 0.05
 """Metres: the radius of the ball at the hand that stands in for what it holds."""
+
+ELBOW_ROOM = 0.02
+"""Metres beyond the clearance that the arm should have at a place, for the way in and out."""
 
 ALIKE = 0.05
 """Metres. An arm whose hand is this near to the demonstrator's at the same joints may use its postures."""
@@ -59,6 +64,46 @@ def body_of(skill: Skill) -> Body:
     if "body" not in skill.memory:
         skill.memory["body"] = Body(skill.hand.robot, skill.demonstrations, skill.memory.get("shown on"))
     return skill.memory["body"]
+
+
+def made_room(hand: Hand, target: Target, demands: Demands, *, oriented: bool) -> Target:
+    """Swing the spare joints at a place where the arm would stand against an obstacle, or itself."""
+    if target.fixed or not target.named or (body := demands.body) is None:
+        return target
+    members = [
+        (one, other) for one in body.outline for other in demands.obstacles if other.name != solids.FLOOR
+    ]
+    enough = demands.clearance + ELBOW_ROOM
+
+    def rooms(postures: np.ndarray) -> np.ndarray:
+        gaps = (
+            Pairs(hand.robot, members).table(postures, enough).min(1)
+            if members
+            else np.full(len(postures), enough)
+        )
+        tangled = [
+            demands.self_collision and bool(body.collisions_in(each[None], demands.allowed))
+            for each in postures
+        ]
+        return np.minimum(gaps, enough) - tangled
+
+    if rooms(target.posture[None])[0] >= enough:
+        return target
+    slopes = hand.linearised(target.posture)[1][: 12 if oriented else 3]
+    swings = np.outer(np.linspace(-1.5, 1.5, 31), np.linalg.svd(slopes)[2][-1])
+    postures = hand.reach(target.pose, target.posture + swings, oriented=oriented)
+    poses = hand.poses(postures)
+    postures = postures[
+        (
+            frames.distance(poses, target.pose)
+            if oriented
+            else np.linalg.norm((poses - target.pose)[:, :3, 3], axis=1)
+        )
+        < 1e-5
+    ]
+    postures = np.vstack([target.posture, postures])
+    best = np.argmax(rooms(postures) - 0.005 * np.linalg.norm(postures - target.posture, axis=1))
+    return replace(target, posture=postures[best], fixed=True)
 
 
 def laden(body: Body, targets: Sequence[Target], obstacles: Sequence[solids.Solid]) -> Body:

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ..demonstrations.alignment import warps
 from ..demonstrations.smoothing import white_noise
-from ..motions import resample
 from . import frames
 from .recordings import Take
 
@@ -73,18 +73,18 @@ def passages(
     duration = float(np.median([clock[-1] for clock in clocks]))
     phases = np.linspace(0, 1, int(np.clip(duration / 0.03, 40, 300)))
 
-    def sampled(warps: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def sampled(lagged: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         times = np.array(
             [
                 np.interp(warp * clock[-1], clock, own[0])
-                for warp, clock, own in zip(warps, clocks, steps, strict=True)
+                for warp, clock, own in zip(lagged, clocks, steps, strict=True)
             ]
         )
         return times, np.array([take.hand_at(own) for take, own in zip(takes, times, strict=True)])
 
     times, hand = sampled(np.tile(phases, (len(takes), 1)))
     if len(takes) > 1:
-        times, hand = sampled(_warps(shape(hand)))
+        times, hand = sampled(warps(shape(hand)))
     joints = np.array([take.joints_at(own) for take, own in zip(takes, times, strict=True)])
     width = BLUR / duration * len(phases)
     hand, joints = (smoothed(each.swapaxes(0, 1), width).swapaxes(0, 1) for each in (hand, joints))
@@ -111,37 +111,3 @@ def _steps(take: Take, first: float, last: float, stops: tuple[bool, bool]) -> t
     for begin, end in np.flatnonzero(np.diff(np.r_[0, paused, 0])).reshape(-1, 2):
         pauses[begin:end] = (end - begin) * step
     return times, lengths, pauses
-
-
-def _warps(shapes: np.ndarray) -> np.ndarray:
-    """Return each recording's phase at even steps of their mean phase, by dynamic time warping."""
-    count, size = shapes.shape[:2]
-    phases, rows = np.linspace(0, 1, size), np.arange(count)
-    template = shapes[np.argmin(((shapes - np.median(shapes, 0)) ** 2).sum((1, 2)))]
-    for _ in range(3):
-        gaps = np.linalg.norm(template[None, :, None] - shapes[:, None], axis=-1)
-        bend = 0.1 * np.median(gaps.min(2)) * np.array([1.0, 0, 1, 2, 3])[:, None, None] + 1e-9
-        totals, choices = np.where(np.arange(size) == 0, 0, np.inf) + gaps[:, 0], []
-        for step in range(1, size):
-            padded = np.pad(totals, ((0, 0), (4, 0)), constant_values=np.inf)
-            options = np.array([padded[:, 4 - skip : 4 - skip + size] for skip in range(5)]) + bend
-            totals = options.min(0) + gaps[:, step]
-            choices.append(options.argmin(0))
-        path = [np.full(count, size - 1)]
-        for choice in reversed(choices):
-            path.append(path[-1] - choice[rows, path[-1]])
-        warps = np.maximum.accumulate(smoothed(np.array(path[::-1]) / (size - 1), size / 25).clip(0, 1)).T
-        warps = resample(warps.mean(0), warps.T, phases).T
-        template = np.mean([resample(phases, own, warp) for own, warp in zip(shapes, warps, strict=True)], 0)
-    return warps
-
-
-def by_arc_length(path: np.ndarray, count: int = 100) -> np.ndarray:
-    lengths = np.append(0, np.cumsum(np.linalg.norm(np.diff(path, axis=0), axis=1)))
-    return resample(lengths, path, np.linspace(0, lengths[-1], count))
-
-
-def path_distance(one: np.ndarray, other: np.ndarray) -> float:
-    """Return the mean distance from each of two paths, resampled by arc length, to the other."""
-    gaps = np.linalg.norm(by_arc_length(one)[:, None] - by_arc_length(other), axis=-1)
-    return float(gaps.min(0).mean() + gaps.min(1).mean()) / 2

@@ -14,9 +14,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from ..demonstrations.alignment import path_distance
 from ..learning.criterion import Score, contenders, search
 from . import frames
-from .passages import Passages, path_distance
+from .passages import Passages
 
 RIGID = 0.06
 """Metres around a place within which the hand moves rigidly with it."""
@@ -26,6 +27,9 @@ VARIED = 0.04
 
 NEGLIGIBLE = 0.005
 """Metres of error that are no reason to prefer one hypothesis."""
+
+MOST_HELD_OUT = 12
+"""So many demonstrations are enough to judge a hypothesis by."""
 
 UNLIKE = 3.0
 """A demonstration that is so many times harder to predict than usual is left out of a stage."""
@@ -253,43 +257,42 @@ def fit_stage(
     Return which demonstrations it kept too, and the mean square error of each one's joints when held out.
     """
     believed, count = prior(shown.hand, placed, base), len(shown.hand)
-    kept, ends = np.ones(count, bool), shown.hand[:, [0, -1]]
+    kept, ends, everyone = np.ones(count, bool), shown.hand[:, [0, -1]], np.arange(count * (count > 1))
 
-    def fits(blocks: Blocks) -> tuple[Stage, list[Stage]]:
-        """Return the fit to all that are kept, and that without each demonstration."""
+    def fits(blocks: Blocks, held: np.ndarray) -> list[Stage]:
+        """Return the fit without each held-out demonstration, and last that to all that are kept."""
         geometry = replace(believed, blocks=blocks)
         curves = np.array([geometry.curves(*each) for each in zip(shown.hand, shown.joints, strict=True)])
-        groups = [kept, *(kept & (np.arange(count) != index) for index in range(count * (count > 1)))]
-        whole, *others = (_fitted(name, shown, geometry, curves, group) for group in groups)
-        return whole, others
+        groups = [*(kept & (everyone != index) for index in held), kept]
+        return [_fitted(name, shown, geometry, curves, group) for group in groups]
 
-    def errors(others: list[Stage]) -> np.ndarray:
-        pairs = zip(others, ends, shown.hand, strict=True)
+    def errors(blocks: Blocks, held: np.ndarray) -> np.ndarray:
+        pairs = zip(fits(blocks, held), shown.hand[held], strict=False)
         return np.array(
-            [path_distance(stage.poses(own)[:, :3, 3], hand[:, :3, 3]) for stage, own, hand in pairs]
+            [path_distance(stage.poses(own[[0, -1]])[:, :3, 3], own[:, :3, 3]) for stage, own in pairs]
         )
 
     def score(blocks: Blocks) -> Score | None:
         if blocks.ridge and kept.sum() < 5:
             return None
         changes = sum(value != getattr(believed.blocks, key) for key, value in vars(blocks).items())
-        return Score(np.hypot(errors(fits(blocks)[1])[kept], NEGLIGIBLE), changes + bool(blocks.ridge))
+        held = everyone[kept][:: -(-kept.sum() // MOST_HELD_OUT)]
+        return Score(np.hypot(errors(blocks, held), NEGLIGIBLE), changes + bool(blocks.ridge))
 
-    blocks = believed.blocks
+    blocks, sides = believed.blocks, [side for side in (0, 1) if placed[side] or not any(placed)]
     if count > 3:
-        usual = errors(fits(blocks)[1])
+        usual = errors(blocks, everyone)
         kept = usual < UNLIKE * np.hypot(np.median(usual), NEGLIGIBLE)
-    if count > 2 and any(
-        frames.scatter(ends[kept, side, :3, 3]) > VARIED for side in (0, 1) if placed[side] or not any(placed)
-    ):
+    if count > 2 and any(frames.scatter(ends[kept, side, :3, 3]) > VARIED for side in sides):
         blocks = contenders(search([blocks], Blocks.neighbours, score))[0]
-    stage, others = fits(blocks)
+    *others, stage = fits(blocks, everyone)
     missed, squares = np.zeros((0, shown.hand.shape[1], 2)), np.zeros(0)
     if others:
         poses = np.array([each.poses(own) for each, own in zip(others, ends, strict=True)])
         gaps = np.linalg.norm((poses - shown.hand)[..., :3, 3], axis=-1)
         missed = np.stack([gaps, frames.angle(poses, shown.hand)], -1)[kept]
-        stage = replace(stage, error=float(errors(others)[kept].mean()))
+        distances = map(path_distance, poses[kept, :, :3, 3], shown.hand[kept, :, :3, 3])
+        stage = replace(stage, error=float(np.mean([*distances])))
     if others and shown.joints.size:
         trios = zip(others, ends, shown.joints, strict=True)
         squares = np.array([np.mean((each.postures(own, q[[0, -1]]) - q) ** 2) for each, own, q in trios])

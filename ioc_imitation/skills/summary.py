@@ -38,6 +38,10 @@ class SkillEstimate(Estimate):
         """NaN if no demonstration's own task could be solved; the notes say why."""
         return super().imitation_error if self.mimics else np.nan
 
+    @property
+    def expected_error(self) -> float | None:
+        return self.cost.evidence["expected_error"]
+
     def to_dict(self) -> dict[str, Any]:
         skill = self.cost
         scatters = {

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from ..errors import InputError
 from ..planning.request import Demands, Requirement, measured_start, within_limits
 from . import frames
-from .arms import body_of, laden
+from .arms import body_of, laden, made_room
 from .kinematics import Hand
 from .layout import TURNED, Target, holds, levelled, met
 from .postures import followed
@@ -70,6 +70,7 @@ class Task:
                 )
                 wanted[index] = replace(wanted[index], pose=hand.poses(own), posture=own, fixed=True)
         wanted, said = _met(hand, wanted, tilt, oriented=skill.oriented, parks=not demands.hand_goal)
+        wanted = [made_room(hand, each, demands, oriented=skill.oriented) for each in wanted]
         begin = wanted[0].posture
         demands = replace(demands, body=laden(body_of(skill), wanted, demands.obstacles), hand_goal=None)
         turns = 0 * begin if first is None else arm.whole_turns(first - begin)

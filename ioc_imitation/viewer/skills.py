@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from ..demonstrations.alignment import by_arc_length
 from ..motions import Demonstration
 from ..planning import Mimic
 from ..skills.mimic import SkillMimic
-from ..skills.passages import by_arc_length
 from ..skills.skill import Skill
 from ..systems import Robot
 from .props import Prop, Tube, ViaPoint
