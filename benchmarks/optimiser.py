@@ -29,11 +29,12 @@ class Optimiser:
     goal: np.ndarray
     duration: float
     seed: int
+    effort_weight: float = 0.03
 
     @cached_property
     def _drawn(self) -> dict[str, np.ndarray]:
         count, rng = len(self.goal), np.random.default_rng([self.seed, 2])
-        nominal = {"position": 8, "velocity": 1, "effort": 0.03, "quartic": 25, "hand": 150}
+        nominal = {"position": 8, "velocity": 1, "effort": self.effort_weight, "quartic": 25, "hand": 150}
         drawn = {
             kind: weight * 2.5 ** rng.uniform(-1, 1, 3 if kind == "hand" else count)
             for kind, weight in nominal.items()

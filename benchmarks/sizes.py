@@ -44,8 +44,8 @@ def _cases(data: Path) -> Iterator[tuple[str, str, Sequence[Demonstration]]]:
         "3 s, 400 MB",
         [Demonstration(time, expert.goal + 0.4 * fade * waves + noise)],
     )
-    solver = Optimiser(expert.robot, ["constant"], "torque", expert.goal, 2.0, 0)
-    starts = expert.goal + rng.uniform(-0.4, 0.4, (10, 7))
+    solver = Optimiser(expert.robot, ["constant"], "torque", expert.goal, 2.0, 0, effort_weight=0.002)
+    starts = expert.goal + rng.uniform(-0.3, 0.3, (10, 7))
     yield (
         "ten optimal motions of 100 steps",
         "4 s, 500 MB",

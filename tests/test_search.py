@@ -281,7 +281,7 @@ def test_a_job_that_cannot_fit_is_refused_before_it_starts():
     with pytest.raises(InputError, match="GB"):
         learn(
             chain(4),
-            [Demonstration(np.arange(20.0), np.linspace(0, [1, 1, 1, n / 300], 20)) for n in range(300)],
+            [Demonstration(np.arange(20.0), np.linspace(0, [1, 1, 1, n / 300], 20)) for n in range(40)],
             family="constant",
             effort="torque",
             steps=5000,

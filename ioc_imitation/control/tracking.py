@@ -45,9 +45,8 @@ class Samples:
 
     def gaps(self, expansion: Expansion) -> tuple[np.ndarray, np.ndarray]:
         """Return C - fit, and the controls less the recorded ones."""
-        size, grid = expansion.system.state_size, expansion.grid
-        rises = grid.step[..., None, None] * (grid.tableau.dense @ expansion.stage_rates)
-        cubics = np.concatenate([expansion.points[:, :-1, None, :size], rises], 2) / expansion.scales[:size]
+        size = expansion.system.state_size
+        cubics = expansion.cubics / expansion.scales[:size]
         return cubics - self.fit, expansion.points[:, :-1, size:] / expansion.scales[size:] - self.controls
 
     def mean_squares(self, expansion: Expansion) -> np.ndarray:
@@ -111,8 +110,8 @@ class Tracking:
         return np.vecdot(self.precisions, self.samples.mean_squares(expansion)) / 2
 
     def _tangents(self, expansion: Expansion) -> np.ndarray:
-        """Return dC/dd, shape (D, N, 4, n_x, n_z)."""
-        rises = expansion.state_tangents(expansion.grid.tableau.dense)
+        """Return dC/dd, shape (D, N, 4, n_x, n_z), for the distinct steps."""
+        rises = expansion.state_tangents(expansion.grid.tableau.dense)[:, expansion.distinct]
         first = np.broadcast_to(np.eye(*rises.shape[-2:]), rises[:, :, :1].shape)
         return np.concatenate([first, rises], 2)
 
@@ -126,9 +125,11 @@ class Tracking:
 
     def hessian(self, expansion: Expansion, costates: np.ndarray | None) -> np.ndarray:
         size, tangents = expansion.system.state_size, self._tangents(expansion)
-        *leading, width = (*tangents.shape[:2], tangents.shape[-1])
-        mixed = (self.samples.gram @ tangents.reshape(*leading, 4, -1)).reshape(*leading, -1, width)
-        weighted = (tangents * self.precisions[:, None, None, :size, None]).reshape(mixed.shape)
+        (*leading, _, _), width = self.samples.gram.shape, tangents.shape[-1]
+        mixed = (self.samples.gram @ tangents.reshape(*tangents.shape[:3], -1)).reshape(*leading, -1, width)
+        weighted = (tangents * self.precisions[:, None, None, :size, None]).reshape(
+            *tangents.shape[:2], -1, width
+        )
         result = np.zeros((*expansion.points.shape, width))
         result[:, :-1] = weighted.mT @ mixed
         np.einsum("dkii->dki", result)[:, :-1, size:] += (

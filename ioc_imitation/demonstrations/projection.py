@@ -1,5 +1,6 @@
 """Projection: the nearest motions that obey the dynamics and the limits, with both ends free."""
 
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -26,8 +27,7 @@ SMOOTH_CONTROL_ERROR = 0.1
 alone would leave them free to alternate from step to step."""
 
 MAX_COORDINATES = 96
-MAX_NUMBERS = 2.5e8
-"""Learning holds about eight times D N n_x n_z^2 numbers, so this is 16 GB."""
+MAX_BYTES = 16e9
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,12 +95,7 @@ def project(
     for grid in grids:
         if grid.steps < enough and grid is not grids[-1]:
             continue
-        if grid.times.size * system.state_size * len(system.names) ** 2 > MAX_NUMBERS:
-            raise InputError(
-                f"{len(demonstrations)} demonstrations of {grid.steps} steps are too many for a system "
-                "of this size. "
-                "Use fewer demonstrations, or fewer --steps."
-            )
+        check_memory(system, grid)
         projection = _project_onto(system, demonstrations, smooth_points(system, curves, grid), grid, noise)
         if projection is None:
             enough = 2 * grid.steps
@@ -115,6 +110,19 @@ def project(
         f"No motion of {system.name} was found near the recordings. Check the robot, its driven joints and "
         "the units with `inspect`, or use more --steps."
     )
+
+
+def check_memory(system: System, grid: Grid, weights: int = 0) -> None:
+    """Refuse a fit that would need more than `MAX_BYTES`, or than this machine has."""
+    size = len(system.names)
+    needed = 8 * grid.times.size * size * ((20 if system.is_linear else 100) * size + 8 * weights)
+    most = min(MAX_BYTES, 0.8 * os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"))
+    if needed > most:
+        raise InputError(
+            f"{len(grid.durations)} demonstrations of {grid.steps} steps are too many for a system of this size: "
+            f"they need about {needed / 1e9:.0f} GB, and the limit is {most / 1e9:.0f}. Use fewer demonstrations, "
+            "or fewer --steps."
+        )
 
 
 def _noise(system: System, demonstration: Demonstration, curve: Smoothed) -> np.ndarray:

@@ -84,8 +84,12 @@ def _onset(time: np.ndarray, positions: np.ndarray, near: int, noise: float) -> 
     A smooth start hides in the noise for a while, so the first sample is kept if it fits about as well. An
     exponential tail has no onset, and is followed until it is a tenth of the noise.
     """
-    if near == 0:
-        return 0
+    # A hand that rests on a robot makes it creep by more than the noise, which hides all finer detail.
+    if (
+        near == 0
+        or positions[: near + 1][np.abs(time[: near + 1] - time[near]) < PAUSE].std(0).max() > 2 * noise
+    ):
+        return near
     clear = near + int(np.argmax(np.abs(positions[near:] - positions[near]).max(1) > 30 * noise))
     first = max(0, near - 2 * (clear - near) - 3)
     clock, values = (

@@ -11,6 +11,7 @@ from ..control.problem import Solution
 from ..control.solve import solve
 from ..costs import Features
 from ..costs.families import Family
+from ..demonstrations.projection import check_memory
 from ..demonstrations.task import Task
 from ..errors import SolveError
 from .motion_planner import posed
@@ -51,6 +52,7 @@ class Candidate:
             options["least_error"] = CURVE_ERROR
         options |= {"resting": task.resting, "doubts": task.onset_doubts, "sharp": self.sharp}
         at = projection.expansion
+        check_memory(task.system, at.grid, self.features.size)
         return Bilevel(
             self.features, at, projection.samples, projection.noise, free_end=task.free_end, **options
         )

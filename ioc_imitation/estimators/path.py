@@ -19,6 +19,8 @@ KNOTS = (5, 7, 11, 19, 35, 67, 131)
 RIDGES = (np.inf, 100.0, 10.0, 3.0, 1.0, 0.3, 0.03, 1e-3)
 """Of the regression on the ends, over their mean variance. It needs five demonstrations."""
 
+MOST_HELD_OUT = 20
+
 IDLE = 0.2
 """A joint that travels less than this share of the busiest one's way borrows the others' progress."""
 
@@ -96,11 +98,10 @@ class Repeats:
         return Path(shapes.mean(0) - slopes @ ends.mean(0), progress, slopes, ranges)
 
     def shape_errors(self, ridge: float) -> np.ndarray:
-        """Return each demonstration's RMS distance from the path of the others, whatever its timing."""
-        paths = [
-            self.path(ridge, index).between(*own[[0, -1]]) for index, own in enumerate(self.coefficients)
-        ]
-        return np.sqrt(np.mean((paths - self.coefficients) ** 2, (1, 2)))
+        """Return the first demonstrations' RMS distance from the path of the others, whatever its timing."""
+        some = self.coefficients[:MOST_HELD_OUT]
+        paths = [self.path(ridge, index).between(*own[[0, -1]]) for index, own in enumerate(some)]
+        return np.sqrt(np.mean((paths - some) ** 2, (1, 2)))
 
     def predictions(self, ridge: float, *, held_out: bool) -> np.ndarray:
         """Return the path between each demonstration's ends at `PHASES`, fitted without it if `held_out`."""

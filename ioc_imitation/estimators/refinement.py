@@ -168,7 +168,9 @@ class Bilevel(Descent[Solution]):
             return None
         guess = near.points + response * self.start.scales
         problem = self.problem(weights, guess)
-        found = newton(problem, guess, near, iterations=10)
+        found = newton(
+            problem, guess, near, tolerance=tolerance_for(self.samples, near.expansion), iterations=10
+        )
         return _swept(problem, found) if found.solved.all() else None
 
     def descend(self, weights: np.ndarray, *, patient: bool = False) -> tuple["Bilevel", Refined]:
@@ -195,7 +197,12 @@ class Bilevel(Descent[Solution]):
         problem = self.problem(weights, points)
         on_a_bound = (np.minimum(*np.abs(problem.room(points))) < 1e-2)[:, 1:-1].any()
         solver = solve if patient or on_a_bound else newton
-        solution = solver(problem, self.start, iterations=100 if patient else 25)
+        solution = solver(
+            problem,
+            self.start,
+            tolerance=tolerance_for(self.samples, self.start),
+            iterations=100 if patient else 25,
+        )
         if not solution.solved.all():
             raise SolveError(
                 "The estimated cost has no optimum near the demonstrations. Try a richer family."
@@ -227,6 +234,12 @@ class Bilevel(Descent[Solution]):
         """Return what holding out each demonstration would do to another method's weights and motions."""
         theta, problem = self.prior.theta(weights), self.problem(weights, solution.points)
         return replace(self._descend(theta, theta, _swept(problem, solution), 0, 0.0), weights=weights)
+
+
+def tolerance_for(samples: Samples, motions: Expansion) -> float:
+    """Return how well to solve for motions that are to be compared with samples: far better than they fit."""
+    error = np.sqrt(samples.mean_squares(motions)[:, : motions.system.position_count].mean())
+    return float(np.clip(error / 10, LEAST_ERROR, 1e-3))
 
 
 def _swept(problem: Problem, solution: Solution) -> Solution:

@@ -123,9 +123,7 @@ def _rivals(search: Search, chosen: Trial) -> list[Trial]:
         each
         for family, each in trials.items()
         if family != chosen.family
-        and each.score(1e-7).is_level_with(
-            chosen.score(1e-7, len(each.fitted)), DOUBT
-        )
+        and each.score(1e-7).is_level_with(chosen.score(1e-7, len(each.fitted)), DOUBT)
     ]
 
 

@@ -15,6 +15,7 @@ from ..costs.words import terms
 from ..demonstrations.repeats import evenly
 from ..demonstrations.task import Task
 from ..errors import SolveError
+from ..estimators.refinement import tolerance_for
 from ..motions import Motion
 from ..systems import Robot, System
 from ..systems.batched import Batched
@@ -83,7 +84,8 @@ def measure(
     problem = Problem.between(
         task.system, at.grid, objective, at.scales, ends[:, 0], None if task.free_end else ends[:, 1]
     )
-    solution = solve(problem, near.expansion if near else at, near)
+    tolerance = max(tolerance_for(projection.samples, (near or projection).expansion), 1e-6)
+    solution = solve(problem, (near or projection).expansion, near, tolerance=tolerance / 10)
     if not solution.solved.all():
         raise SolveError(
             f"A cost was estimated, but no optimal motion was found for it: {solution.failure}. "

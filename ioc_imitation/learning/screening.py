@@ -15,7 +15,7 @@ from .blocks import Blocks
 from .criterion import Score, contenders, search
 from .trials import CLEARLY, CURVE_NEAR_ENOUGH, FEWEST_FOLDS, NEAR_ENOUGH, Trial, noise_of
 
-ROUGHLY = 4.0
+ROUGHLY = 3.0
 """A quick fit may be off by this many times what the time steps do."""
 
 RIDDEN = 0.05
@@ -84,7 +84,9 @@ class Screening:
                 if not each.wrapped
                 and (efforts or each.effort.endswith("torque") == family.effort.endswith("torque"))
             ]
-            return [each for each in near if not own.settles() or self._features(each).size <= own.size]
+            return [
+                each for each in near if not own.settles(ROUGHLY) or self._features(each).size <= own.size
+            ]
 
         def ranked() -> list[Family]:
             return sorted((each for each in blocks.starts if score(each)), key=lambda f: self.trials[f].error)
@@ -93,14 +95,14 @@ class Screening:
             return []
         if self._is_scatter(rival) and self.trials[starts[0]].error > CLEARLY * rival:
             return starts[:1]
-        if not self.trials[starts[0]].explains():
+        if not self.trials[starts[0]].explains(ROUGHLY):
             self.along.expand_near(self._optima[starts[0]])
             for start in starts:
                 self._fit(start, self.trials[start], rival)
         # An arm's accelerations absorb much of what a cost on torques lacks, so each is followed up alone.
         first, *others = ranked()
         for start in [first, *(each for each in others if "acceleration" in (each.effort, first.effort))][:2]:
-            if not any(each.settles() for each in self.trials.values()):
+            if not any(each.settles(ROUGHLY) for each in self.trials.values()):
                 search([start], partial(neighbours, efforts=False), score)
                 rounds.clear()
         return contenders(search(list(self.trials), partial(neighbours, efforts=True), score))

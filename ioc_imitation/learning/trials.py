@@ -73,9 +73,11 @@ class Trial:
         share = CURVE_NEAR_ENOUGH if self.family.follows_a_curve else NEAR_ENOUGH
         return bool(self.fitted.mean() <= self.noise + (slack * share * self.task.spread) ** 2)
 
-    def settles(self) -> bool:
+    def settles(self, slack: float = 1.0) -> bool:
         """Tell whether it also predicts about that well, so that no further block is worth trying."""
-        return self.explains() and replace(self, fitted=np.array(self.error**2 / CLEARLY**2)).explains()
+        return self.explains(slack) and replace(self, fitted=np.array(self.error**2 / CLEARLY**2)).explains(
+            slack
+        )
 
     def score(self, floor: float, count: int | None = None) -> Score:
         """Return the held-out errors of so many demonstrations, with a floor as a share of the spread.

@@ -63,15 +63,33 @@ class Expansion:
         """df/dz at the stages, unscaled."""
         if self._twin:
             return self._twin.stage_jacobians
-        return self.system.linearize(self.stage_points, self._stage_times)[1]
+        return self._for_all(
+            self.system.linearize(self.stage_points[:, self.distinct], self._stage_times[:, self.distinct])[1]
+        )
+
+    @cached_property
+    def distinct(self) -> slice:
+        """The steps whose derivatives differ: under linear dynamics that know no time, only the first."""
+        return slice(
+            1 if self.system.is_linear and not ca.depends_on(self.system.rate, self.system.t) else None
+        )
+
+    def _for_all(self, values: np.ndarray) -> np.ndarray:
+        """Return a view with a row for every step, given those of the `distinct` ones."""
+        shape = (*self.stage_points.shape[:2], *values.shape[2:])
+        return values if values.shape == shape else np.broadcast_to(values, shape)
 
     @cached_property
     def _first_order(self) -> tuple[np.ndarray, np.ndarray]:
         if self._twin:
             return self._twin._first_order
-        tableau, step, slopes = self.grid.tableau, self.grid.step[..., None, None], self.stage_jacobians
+        tableau, step, slopes = (
+            self.grid.tableau,
+            self.grid.step[..., None, None],
+            self.stage_jacobians[:, self.distinct],
+        )
         rates = slopes * self.scales
-        tangents = np.zeros((*self.stage_points.shape, len(self.scales)))
+        tangents = np.zeros((*slopes.shape[:3], len(self.scales), len(self.scales)))
         tangents[...] = np.diag(self.scales)
         if not tableau.explicit:
             stacked = rates.reshape(*rates.shape[:2], -1, rates.shape[-1])
@@ -88,7 +106,7 @@ class Expansion:
     @property
     def stage_tangents(self) -> np.ndarray:
         """dz_i/dd, shape (D, N, S, n_z, n_z)."""
-        return self._first_order[0]
+        return self._for_all(self._first_order[0])
 
     def state_tangents(self, weights: np.ndarray) -> np.ndarray:
         """Return the derivative in d of h sum_i weights[p, i] k_i / scales, shape (D, N, p, n_x, n_z)."""
@@ -97,7 +115,7 @@ class Expansion:
             *rates.shape[:2], -1, *rates.shape[3:]
         )
         mixed *= self.grid.step[..., None, None, None] / self.scales[: self._size, None]
-        return mixed
+        return self._for_all(mixed)
 
     @cached_property
     def jacobian(self) -> np.ndarray:
