@@ -1,4 +1,4 @@
-"""A Panda's hand-guided reaches and carries, each held out in turn: the learned cost beside movement primitives."""
+"""A Panda's hand-guided reaches and carries, held out in turn: the learned cost beside primitives."""
 
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor

@@ -1,7 +1,7 @@
 """A family of costs is a choice of blocks: the effort, the reference, and further terms.
 
-Its core is n' W(s) n / 2 + b(s)' n in scaled signals n = (signal - centre) / scale. Only position-like signals
-have a linear term, which is their goal or reference; velocities and efforts are weighed about zero.
+Its core is n' W(s) n / 2 + b(s)' n in scaled signals n = (signal - centre) / scale. Only position-like
+signals have a linear term, which is their goal or reference; velocities and efforts are weighed about zero.
 """
 
 import itertools
@@ -52,8 +52,8 @@ class Family:
     """Which terms a cost has.
 
     Attributes:
-        reference: what the positions are drawn to: "none", a "constant" goal, each motion's "own-goal", a goal
-            that moves along a "line" or a "spline", or a "path" with its velocities and accelerations.
+        reference: what the positions are drawn to: "none", a "constant" goal, each motion's "own-goal", a
+            goal that moves along a "line" or a "spline", or a "path" with its velocities and accelerations.
         knots: the number of coefficients of a spline or a path; 0 leaves it to the data.
         effort: one of `EFFORTS`; a system that is no robot has only the first, its controls.
         varying: whether the weights on states vary in time; without a reference, those on efforts too.
@@ -87,10 +87,11 @@ class Family:
             sized = size.isdecimal() and 4 <= int(size) <= 200 and {"spline", "path"} & {*kinds}
             if kinds[0] not in PRESETS or (colon and not sized):
                 raise InputError(
-                    f"There is no family {part!r}. Choose from: {', '.join([*PRESETS, *_MIXTURES.values()])}; "
-                    "or join several by +. Splines and paths take from 4 to 200 coefficients, as in spline:12."
+                    f"There is no family {part!r}. "
+                    f"Choose from: {', '.join([*PRESETS, *_MIXTURES.values()])}; or join several by +. "
+                    "Splines and paths take from 4 to 200 coefficients, as in spline:12."
                 )
-            for block, value in [*(pair for each in kinds for pair in PRESETS[each].items())]:
+            for block, value in (pair for each in kinds for pair in PRESETS[each].items()):
                 if blocks.setdefault(block, value) != value:
                     raise InputError(f"The family {name!r} has two kinds of {block}. Leave out one.")
             blocks |= {"knots": int(size)} if colon else {}

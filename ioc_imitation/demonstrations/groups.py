@@ -52,8 +52,8 @@ def largest_group(demonstrations: Sequence[Demonstration]) -> tuple[list[int], l
             f"{names[group[0]]} is unlike the others: its path is {distance} from the nearest of theirs. "
             "It is left out."
             if len(group) == 1 < len(kept)
-            else f"The demonstrations go different ways, {distance} apart: {', '.join(names[kept])} go one, which "
-            f"is learned, and {', '.join(names[group])} another, which is left out. Learn from those alone to "
-            "take it."
+            else f"The demonstrations go different ways, {distance} apart: {', '.join(names[kept])} go one, "
+            f"which is learned, and {', '.join(names[group])} another, which is left out. Learn from those "
+            "alone to take it."
         )
     return kept.tolist(), notes

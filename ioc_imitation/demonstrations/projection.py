@@ -119,9 +119,9 @@ def check_memory(system: System, grid: Grid, weights: int = 0) -> None:
     most = min(MAX_BYTES, 0.8 * os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"))
     if needed > most:
         raise InputError(
-            f"{len(grid.durations)} demonstrations of {grid.steps} steps are too many for a system of this size: "
-            f"they need about {needed / 1e9:.0f} GB, and the limit is {most / 1e9:.0f}. Use fewer demonstrations, "
-            "or fewer --steps."
+            f"{len(grid.durations)} demonstrations of {grid.steps} steps are too many for a system of this "
+            f"size: they need about {needed / 1e9:.0f} GB, and the limit is {most / 1e9:.0f}. Use fewer "
+            "demonstrations, or fewer --steps."
         )
 
 

@@ -88,7 +88,7 @@ class Task:
 
     @cached_property
     def resting(self) -> np.ndarray:
-        """Whether each demonstration begins and ends at rest, shape (D, 2). Passive joints must be seen to."""
+        """Whether each demonstration begins and ends at rest, shape (D, 2). Passive joints must show it."""
         if not self.is_flat:
             return np.array([each.rests for each in self.demonstrations])
         pairs = zip(self.demonstrations, self.curves, strict=True)
@@ -106,7 +106,7 @@ class Task:
 
     @cached_property
     def onset_doubts(self) -> np.ndarray:
-        """The seconds by which each end at rest may be mistimed, shape (D, 2): up to a sample, if it was cut."""
+        """The seconds by which each end may be mistimed, shape (D, 2): up to a sample, if it was cut."""
         return np.array(
             [np.multiply(each.rests, each.duration / len(each.time)) for each in self.demonstrations]
         )

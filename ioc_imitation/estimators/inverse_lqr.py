@@ -245,7 +245,7 @@ FURTHER_FAMILIES = (FullQuadratic(),)
 
 
 def fit(candidate: Candidate) -> Fit:
-    """Learn a positive semidefinite cost from the optimality conditions, with A_k and B_k along each motion."""
+    """Learn a positive semidefinite cost from the optimality conditions along each motion."""
     task, features = candidate.task, candidate.features
     at, roles = task.projection.expansion, Roles.of(features)
     plain = neutral_weights(features, at)

@@ -38,7 +38,7 @@ NUDGE = 1e-5
 
 @cache
 def _basis(size: int) -> np.ndarray:
-    """Return Legendre series as columns: four that give q and dq/ds at the ends, then ones that vanish there."""
+    """Return Legendre series as columns: four for q and dq/ds at the ends, then ones that vanish there."""
     unit = np.eye(size)
     ends = [
         legendre.legval(end, legendre.legder(unit[:4, :4], order, 2)) for order in (0, 1) for end in (-1, 1)
@@ -174,13 +174,13 @@ class Linearisation:
     ) -> Descended["Optimum"] | None:
         """Descend from a guess; more briefly, the further the error stays above a `rival` one.
 
-        `near` is another family's optimum. Quartic terms bend too much to be expanded about the demonstrations.
+        `near` is another family's optimum. Quartic terms bend too much to be expanded about the samples.
         """
         return _Ritz(self, family, features, scales, near).descend(guess, rival)
 
 
 class Optimum(NamedTuple):
-    """Coefficients (D, K, n), and the cost's Hessian in them: its free part's factors, and the ends' columns."""
+    """Coefficients (D, K, n), and the cost's Hessian: its free part's factors, and the ends' columns."""
 
     motions: np.ndarray
     roots: list[tuple[np.ndarray, bool]]

@@ -59,8 +59,8 @@ class Blocks:
             )
         if features is not None and (effort or named not in (None, Family(varying=True))):
             raise InputError(
-                "Features say what the family and the effort would; only the family `varying` goes with them. "
-                "Leave out one or the other."
+                "Features say what the family and the effort would; only the family `varying` goes with "
+                "them. Leave out one or the other."
             )
         if effort:
             task.variant("acceleration" if effort == "acceleration" else "effort")  # refuses what cannot be
@@ -69,8 +69,8 @@ class Blocks:
         paths &= task.is_flat and features is None and effort in (None, "acceleration")
         if named and named.reference == "path" and not paths:
             raise InputError(
-                "A path needs the default method, a robot whose joints are all driven, and acceleration as the "
-                "effort. Use the family `spline`."
+                "A path needs the default method, a robot whose joints are all driven, and acceleration as "
+                "the effort. Use the family `spline`."
             )
         if named and named.reference == "own-goal" and task.free_end:
             raise InputError("A motion with a free end has no goal of its own. Use the family `constant`.")

@@ -48,7 +48,7 @@ def estimate_of(search: Search, chosen: Fit | PathFit) -> Estimate:
             estimate.evidence, minima=chosen.minima, alternatives=[label(each.family) for each in rivals]
         )
         if task.onset_doubts.any() and evidence.expected_error is not None:
-            # A new motion's duration is given. Those of the cut recordings are a little off, which the fit allows for.
+            # A new motion's duration is given. A cut recording's is a little off, which the fit allows for.
             evidence = replace(evidence, expected_error=min(evidence.expected_error, trial.error))
         evidence = determination(evidence, chosen, trial, rivals) if chosen.refinable else evidence
         if trial.family.criteria:
@@ -72,9 +72,9 @@ def refuse_failure(estimate: Estimate, *, named: bool) -> None:
     evidence = replace(evidence, expected_error=None) if named else evidence
     if evidence.minima and is_poor(estimate.cost, evidence, CLEARLY if named else 1.0):
         raise SolveError(
-            f"The best cost is {evidence.error:.2g} {unit} RMS off the demonstrations, and a straight move only "
-            f"{evidence.straight_error:.2g}: nothing was learned. Check that they show one task, or offer other "
-            "families or features."
+            f"The best cost is {evidence.error:.2g} {unit} RMS off the demonstrations, and a straight move "
+            f"only {evidence.straight_error:.2g}: nothing was learned. Check that they show one task, or "
+            "offer other families or features."
         )
 
 

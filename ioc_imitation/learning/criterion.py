@@ -32,7 +32,7 @@ class Score:
         return float(np.log(self.errors).mean())
 
     def is_level_with(self, best: "Score", within: float = 1.0) -> bool:
-        """Tell whether it is within so many standard errors of the best, on paired differences of log error."""
+        """Tell whether it is within so many standard errors of the best, on paired log errors."""
         gaps = np.log(self.errors / best.errors)
         error = gaps.std(ddof=1) / np.sqrt(len(gaps)) if len(gaps) > 1 else 0.0
         return bool(gaps.mean() <= max(within * error, LEAST_GAIN))

@@ -1,4 +1,4 @@
-"""How firmly the demonstrations hold a cost: the noise, their own variation, and the doubt about its blocks."""
+"""How firmly the demonstrations hold a cost: noise, their own variation, and the doubt about its blocks."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -13,7 +13,7 @@ from .evidence import Evidence, Intervals
 from .trials import FEWEST_FOLDS, Trial
 
 DETERMINED = 0.25
-"""A weight is determined if its 90% interval stays within this share of it; a share of the cost, this near."""
+"""A weight is determined if its 90% interval stays within this share of it; a share of the cost too."""
 
 WIDEST = 100.0
 """An interval that spans more than this factor either way is not given."""
@@ -23,7 +23,7 @@ NORMAL = 1.645
 
 
 def covariances(fit: Fit, trial: Trial) -> list[np.ndarray]:
-    """Return covariances of theta, of which the largest counts. Each is huge along what the samples leave open.
+    """Return covariances of theta, of which the largest counts. They are huge along what is left open.
 
     The first is that of the samples' noise. A misfit beyond the noise varies between demonstrations, and the
     jackknife shows how, widened as Student's t is.
@@ -123,7 +123,7 @@ def _unit(features: Features, weights: np.ndarray) -> int:
 def shares(
     evidence: Evidence, fit: Fit, names: Sequence[str], others: Sequence[np.ndarray], rivals: Sequence[Fit]
 ) -> Evidence:
-    """Add each given feature's share of the mimics' cost, and its range over other weights and rival mixtures."""
+    """Add each given feature's share of the mimics' cost, and its range over other weights and mixtures."""
 
     def paid(own: Fit, weights: np.ndarray) -> np.ndarray:
         features = own.candidate.features
@@ -145,13 +145,15 @@ def shares(
     loose = [
         name for name, apart in zip(names, np.abs(every - own).max(0), strict=True) if apart > DETERMINED
     ]
-    fitted = {each.name for each in fit.candidate.features.members}
+    undetermined = evidence.undetermined
+    if undetermined is not None:
+        undetermined = [
+            each.name for each in fit.candidate.features.members if each.name in (*undetermined, *loose)
+        ]
     return replace(
         evidence,
         shares=dict(zip(names, own.tolist(), strict=True)),
         share_intervals=ranges,
         confounded=[loose] * (len(loose) > 1),
-        undetermined=evidence.undetermined and [*evidence.undetermined]
-        if evidence.undetermined is None
-        else list(dict.fromkeys([*evidence.undetermined, *(name for name in loose if name in fitted)])),
+        undetermined=undetermined,
     )

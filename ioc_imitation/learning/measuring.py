@@ -43,7 +43,7 @@ class Estimate:
 
     @property
     def expected_error(self) -> float | None:
-        """The same to expect of a new demonstration, given its ends; None if the demonstrations cannot tell."""
+        """The same to expect of a new demonstration, given its ends; None if they cannot tell."""
         return self.evidence.expected_error
 
     def with_evidence(self, evidence: Evidence) -> "Estimate":
@@ -96,7 +96,7 @@ def measure(
     if shifts is not None and len(errors) >= FEWEST_FOLDS:
         shifts = np.array([evenly(np.arange(len(each)), each, at.grid.steps + 1) for each in shifts])
         expected, mimics = _rms(np.sqrt(held_out(errors**2, mimics - shown, shifts))), mimics + shifts
-    straight = np.linspace(*task.positions[:, [0, -1]].swapaxes(0, 1), task.positions.shape[1], axis=1)
+    straight = np.linspace(task.positions[:, 0], task.positions[:, -1], task.positions.shape[1], axis=1)
     distances = projection.position_errors(projection.mean_squares)
     evidence, reached = Evidence.of(cost), solution.points[:, [0, -1], : task.system.state_size]
     records = [

@@ -64,7 +64,7 @@ def fit_path(task: Task, knots: int = 0) -> PathFit:
     repeats = Repeats.of(task.curves, task.durations, resting, knots)
     ridge = np.inf
     if count >= FEWEST_FOR_REGRESSION:
-        # Shrinkage is a matter of degree and adds no terms, so the best is taken and not the least that is level.
+        # Shrinkage adds no terms, so the best is taken, not the least that is level.
         least = CURVE_NEAR_ENOUGH * task.spread
         ridge = min(RIDGES, key=lambda each: Score(repeats.shape_errors(each) + least, 0).loss)
     own = repeats.predictions(ridge, held_out=False)

@@ -36,7 +36,7 @@ class Screening:
 
     @classmethod
     def of(cls, blocks: Blocks) -> "Screening | None":
-        """Return one if quick fits hold: on true, smooth dynamics, with samples enough and no limit ridden."""
+        """Return one if quick fits hold: on true dynamics, with samples enough and no limit ridden."""
         task = blocks.task
         sparse = min(len(each.time) for each in task.demonstrations) < 2 * FEWEST
         if (
@@ -133,7 +133,7 @@ class Screening:
         return found
 
     def _is_scatter(self, error: float) -> bool:
-        """Tell whether repeats differ more than their ends do. No cost, which turns ends into a motion, helps."""
+        """Tell whether repeats differ more than their ends do. Then no cost can tell them apart."""
         ends = np.sqrt(self.task.positions[:, [0, -1]].var(0).mean())
         return len(self.task.durations) >= FEWEST_FOLDS and ends / 2 < error and ends < self.task.spread / 2
 
@@ -145,7 +145,12 @@ class Screening:
         along, features = self.along, self._features(family)
         guess = _inherited(features, parent)
         found = along.fit(
-            family, features, along.scales(family), guess, rival, parent and self._optima[parent.family]
+            family,
+            features,
+            along.scales(family),
+            guess,
+            rival,
+            self._optima[parent.family] if parent else None,
         )
         if found is None:
             return
@@ -165,11 +170,13 @@ def _inherited(features: Features, parent: Trial | None) -> np.ndarray:
     old, before = Roles.of(parent.features), parent.weights
     typical = [np.exp(np.log(before[each]).mean()) for each in (old.effort, old.positive & ~old.effort)]
     weights = np.where(roles.effort, typical[0], 0.3 * typical[1] * roles.positive)
-    known = dict(zip(parent.features.members, parent.features.slices, strict=True))
-    known = {each.name: (each.basis, before[part]) for each, part in known.items()}
+    known = {
+        each.name: before[part]
+        for each, part in zip(parent.features.members, parent.features.slices, strict=True)
+    }
     for feature, part in zip(features.members, features.slices, strict=True):
         if feature.name in known:
-            values = known[feature.name][1]
+            values = known[feature.name]
             weights[part] = np.interp(
                 np.linspace(0, 1, feature.basis.size), np.linspace(0, 1, len(values)), values
             )

@@ -60,16 +60,19 @@ class Search:
             self._fit_together(first)
             if scores := search(first, self._promising, self._score):
                 chosen = contenders(scores)[0]
-                if not self.path or self._beats_the_path(self.trials[chosen]):
-                    return self.fits[chosen] or self.path  # type: ignore[return-value]
+                if (fit := self.fits[chosen]) and (
+                    not self.path or self._beats_the_path(self.trials[chosen])
+                ):
+                    return fit
                 break
         if self.path:
             return self.path
         if len(starts) > 1 and blocks.entries:
             raise SolveError(
-                "The demonstrations are minima of none of these features. Offer others, or leave out --features."
+                "The demonstrations are minima of none of these features. "
+                "Offer others, or leave out --features."
             )
-        return self.estimator(replace(self._candidate((rest or starts)[-1 if rest else 0]), insist=True))
+        return self.estimator(replace(self._candidate(rest[-1] if rest else starts[0]), insist=True))
 
     def _beats_the_path(self, trial: Trial, slack: float = 1.0) -> bool:
         assert self.path is not None

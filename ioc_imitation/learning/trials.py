@@ -87,8 +87,8 @@ class Trial:
         """
         least = (floor * self.task.spread) ** 2
         if len(self.fitted) >= FEWEST_FOLDS:
-            # Few folds are noisy, and the best of many hypotheses would win by luck. So their geometric mean is
-            # taken with generalised cross-validation's estimate, in which a smooth misfit is a few samples.
+            # Few folds are noisy, and the best of many hypotheses would win by luck. So each is averaged
+            # with generalised cross-validation's estimate, in which a smooth misfit is a few samples.
             smooth = max(1 - self.noise / self.fitted.mean(), 0)
             samples = SMOOTH_SAMPLES * self.task.system.position_count * len(self.fitted)
             expected = self.fitted * (1 + smooth * np.expm1(2 * min(self.size / samples, 5)))

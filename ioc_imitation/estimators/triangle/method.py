@@ -194,4 +194,4 @@ def bounds(found: Fit) -> list[float] | None:
     task, at = found.candidate.task, found.candidate.task.projection.expansion
     program = Program(found.candidate.features, at, free_end=task.free_end, weights=found.refined.weights)
     certificate = program.certify(np.ones(1))
-    return certificate and certificate.bounds(at.scales[: task.system.position_count]).tolist()
+    return certificate.bounds(at.scales[: task.system.position_count]).tolist() if certificate else None
