@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
 from itertools import groupby
 from typing import Any
 
@@ -183,9 +183,7 @@ def inspect(system: System, recordings: Sequence[Any] = (), **options: Any) -> I
             matched, demonstrations, notes = match(system, [each.demonstration for each in read])
             checked, findings = examine(matched, demonstrations)
             cuts = [
-                []
-                if any(finding.fatal for finding in found)
-                else cut(replace(each, trim=each.trim and isinstance(system, Robot)))[0]
+                [] if any(finding.fatal for finding in found) else cut(each, system)[0]
                 for each, found in zip(checked, findings, strict=True)
             ]
             unexplained = [_unexplained_efforts(matched, each) for each in demonstrations]

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..motions import Demonstration, resample
+from ..systems import Robot, System
 from .rest import moves_in
 
 
@@ -32,10 +33,15 @@ class Cut:
         return replace(self.recording, rests=seen).take(slice(self.first, self.last + 1))
 
 
-def cut(recording: Demonstration, *, keep_end: bool = False) -> tuple[list[Cut], list[str]]:
-    """Find the motions in a recording, and say what was left out."""
+def cut(recording: Demonstration, system: System, *, keep_end: bool = False) -> tuple[list[Cut], list[str]]:
+    """Find the motions in a recording, and say what was left out.
+
+    Only a robot's are cut. With passive joints, what seems to creep is balancing, and stays.
+    """
     time, last = recording.time, len(recording.time) - 1
-    moves = moves_in(recording.time, recording.positions) if recording.trim else []
+    moves = []
+    if recording.trim and isinstance(system, Robot):
+        moves = moves_in(recording.time, recording.positions, creeps=system.actuated == system.joints)
     if not moves:
         return [Cut(recording, 0, last, 0, last)], []
     if keep_end:

@@ -15,8 +15,8 @@ TWITCH = 0.02
 """Of the recording's extent: what stays this near to where it begins or ends is no part of the motion."""
 
 
-def moves_in(time: np.ndarray, positions: np.ndarray) -> list[tuple[int, int]]:
-    """Return the first and the last sample of each stretch between rests."""
+def moves_in(time: np.ndarray, positions: np.ndarray, *, creeps: bool = True) -> list[tuple[int, int]]:
+    """Return the first and the last sample of each stretch between rests, in which the body may creep."""
     extent = np.ptp(positions, axis=0).max()
     if len(time) < 10 or not extent:
         return []
@@ -43,7 +43,7 @@ def moves_in(time: np.ndarray, positions: np.ndarray) -> list[tuple[int, int]]:
             if outer:  # a creep that goes far is motion, however slow
                 away = np.abs(positions[rows] - positions[rows[0]]).max(1) > TWITCH * extent + 5 * noise
                 inner = min(inner, int(away.argmax()))
-            begins = _foot(speeds[rows[: inner + 1]], floor)
+            begins = _foot(speeds[rows[: inner + 1]], floor, creeps)
             begins = _onset(time[rows], positions[rows], begins, noise)
             # A short stillness is rest only if brisk motion follows as soon; else it is a slow tail.
             brief = outer and abs(time[rows[begins]] - time[rows[0]]) < PAUSE
@@ -68,12 +68,13 @@ def _speeds(time: np.ndarray, positions: np.ndarray, noise: float) -> tuple[np.n
         width *= 1.4
 
 
-def _foot(speeds: np.ndarray, floor: float) -> int:
+def _foot(speeds: np.ndarray, floor: float, creeps: bool) -> int:
     """Follow the speed downhill from its last entry, and return where it stops falling.
 
     The slow tail of an approach falls all the way, or turns once. It holds no rest, and this returns 0.
     """
     dips = 1 + np.flatnonzero((speeds[1:-1] <= speeds[:-2]) & (speeds[1:-1] <= speeds[2:]))
+    dips = dips if creeps else dips[:0]
     still = np.flatnonzero(speeds <= floor)
     return int(max(dips.max(initial=0) * (len(dips) > 1 or len(still) > 2), still.max(initial=0)))
 

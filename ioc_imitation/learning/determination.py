@@ -80,19 +80,11 @@ def determination(evidence: Evidence, fit: Fit, trial: Trial, rivals: Sequence[T
     shifts = np.clip(contrasts @ spreads[0] @ refined.prior_gradient, -widths, widths)
     for rival in rivals:
         assert rival.features is not None and rival.weights is not None
-        theirs = dict(
-            zip(
-                (each.name for each in rival.features.members),
-                _means(rival.features) @ rival.weights,
-                strict=True,
-            )
-        )
+        theirs = _means(rival.features) @ rival.weights
+        theirs = theirs / theirs[_unit(rival.features, rival.weights)]
+        named = dict(zip((each.name for each in rival.features.members), theirs, strict=True))
         with np.errstate(all="ignore"):
-            ratios = (
-                np.array([theirs.get(name, 0.0) for name in names])
-                / theirs.get(names[unit], np.nan)
-                / weights
-            )
+            ratios = np.array([named.get(name, 0.0) for name in names]) / weights
             widths = np.maximum(widths, np.nan_to_num(np.abs(np.log(ratios)), nan=np.inf))
     loose = widths + np.abs(shifts) > np.log(1 + DETERMINED)
     loose[unit] = (len(weighed) > 1 and loose[[n for n in weighed if n != unit]].all()) or widths[unit] > 1

@@ -49,8 +49,8 @@ def prepare(system: System, demonstrations: Recordings, *, free_end: bool = Fals
         notes = [note.replace(source, PurePath(source).name) for note in notes]
     cuts: list[Cut] = []
     for each in recordings:
-        named = replace(each, source=PurePath(each.source).name, trim=each.trim and isinstance(system, Robot))
-        own, said = cut(named, keep_end=free_end)
+        named = replace(each, source=PurePath(each.source).name)
+        own, said = cut(named, system, keep_end=free_end)
         cuts, notes = cuts + own, notes + said
     motions, rests = tuple(each.motion() for each in cuts), np.array([each.rests for each in cuts])
     if trimmed := int(rests.any(1).sum()):
