@@ -8,7 +8,7 @@ import numpy as np
 
 from ioc_imitation import Cost, Robot, imitate, read_demonstration
 from ioc_imitation.costs.families import Family
-from ioc_imitation.estimators.triangle import Program, Pull, TriangleResult
+from ioc_imitation.estimators.triangle import Program, Regulariser, TriangleResult
 from ioc_imitation.estimators.triangle.structured import solve_structured
 from ioc_imitation.learning import Task
 from ioc_imitation.systems.taylor import Expansion
@@ -36,9 +36,9 @@ def estimator(solver: str, urdf: str, locked: dict[str, float] | None, path: str
     task = Task(robot, (read_demonstration(path, robot),), steps=steps)
     features, at = task.features(Family()), task.projection.expansion
 
-    def expand() -> tuple[Program, Pull]:
+    def expand() -> tuple[Program, Regulariser]:
         program = Program(features, Expansion(robot, at.grid, at.points, at.scales), free_end=False)
-        return program, Pull.of(program)
+        return program, Regulariser.of(program)
 
     given, expanding = timed(expand)
     result, row = timed(solve, *given, 0.0, STRENGTH)

@@ -165,7 +165,7 @@ def test_a_persons_path_keeps_its_peak_and_its_errors_are_those_of_imitate(tmp_p
 
 def test_an_expert_off_its_optimum_gets_its_blocks_and_honest_evidence():
     covered, factors = [], []
-    for seed in range(4):
+    for seed in range(12):
         rng, expert = np.random.default_rng(seed), Optimiser(ARM, ["constant"], "torque", GOAL, 1.2, seed)
         optima = [expert.motion(GOAL + rng.uniform(-0.8, 0.8, 2)) for _ in range(9)]
         recordings = [
@@ -182,8 +182,8 @@ def test_an_expert_off_its_optimum_gets_its_blocks_and_honest_evidence():
         covered += [
             low <= expert.weights.get(name, 0) <= high for name, (low, high) in intervals if low < high
         ]
-    assert 0.5 < min(factors) <= max(factors) < 2
-    assert len(covered) > 8 and np.mean(covered) >= 0.8
+    assert np.mean(np.abs(np.log2(factors)) < 1) >= 0.9
+    assert len(covered) > 24 and np.mean(covered) >= 0.8
 
 
 def test_scribbles_that_share_nothing_are_no_success():

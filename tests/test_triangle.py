@@ -10,7 +10,7 @@ from ioc_imitation.control.problem import Problem
 from ioc_imitation.control.solve import solve
 from ioc_imitation.costs.families import Family
 from ioc_imitation.costs.features import WeightedFeatures
-from ioc_imitation.estimators.triangle import Program, Pull
+from ioc_imitation.estimators.triangle import Program, Regulariser
 from ioc_imitation.estimators.triangle.conic import solve_conic
 from ioc_imitation.estimators.triangle.structured import solve_structured
 
@@ -57,8 +57,11 @@ def test_both_solvers_reach_the_same_optimum_on_linear_systems(seed, family, fre
     system = linear_system(rng)
     cost = reaching(system, rng.normal(size=3) / 3, rng.uniform(0.3, 3, 5), 1.5)
     program = program_for(imperfect_task(system, cost, rng, free_end=free_end), family)
-    pull = Pull.of(program)
-    fast, reference = solve_structured(program, pull, 0, 1e-3), solve_conic(program, pull, 0, 1e-3)
+    regulariser = Regulariser.of(program)
+    fast, reference = (
+        solve_structured(program, regulariser, 0, 1e-3),
+        solve_conic(program, regulariser, 0, 1e-3),
+    )
     assert fast.objective == pytest.approx(reference.objective, rel=0.01)
 
 
@@ -70,7 +73,7 @@ def test_the_bound_holds_on_random_linear_systems(seed):
     cost = reaching(system, np.zeros(system.state_size), rng.uniform(0.1, 5, len(system.names)), 1.5)
     task = imperfect_task(system, cost, rng, free_end=seed % 2 == 1, steps=25, noise=0.05)
     program = program_for(task, ("constant", "line", "coupled")[seed % 3])
-    result = solve_structured(program, Pull.of(program), 0.03)
+    result = solve_structured(program, Regulariser.of(program), 0.03)
     certificate, (excess, distance) = program.certify(result.weights), resolved(program, result.weights)
     assert certificate.strictness == pytest.approx(1)
     assert (excess <= certificate.eps * (1 + 1e-5)).all()
@@ -94,10 +97,10 @@ def test_on_a_torque_limit_the_bound_holds_and_the_first_order_program_finds_the
     program = program_for(task)
     assert np.mean(np.abs(motions[0].controls[:, 0]) > 9.999) > 0.3
     for solver in (solve_structured, solve_conic)[: 1 + free_end]:
-        weights = solver(program, Pull.of(program), 0, 1e-8).weights
+        weights = solver(program, Regulariser.of(program), 0, 1e-8).weights
         assert resolved(program, weights)[1].max() <= program.certify(weights).bounds(np.ones(4)).max()
         assert not free_end or error_up_to_scale(weights[:6] / program.expansion.scales**2, truth) < 0.02
-    weights = solve_structured(program.with_curvature(0), Pull.of(program), 0, 1e-8).weights
+    weights = solve_structured(program.with_curvature(0), Regulariser.of(program), 0, 1e-8).weights
     assert error_up_to_scale(weights[:6] / program.expansion.scales**2, truth) < 0.02
 
 
@@ -122,10 +125,11 @@ def test_a_rival_that_is_added_as_a_cut_costs_more():
     still = Task(arm, (Demonstration(time, path / 10),), steps=60).projection.expansion
     program.add_rival(0, still)
     before = (
-        program.rivals[0] @ solve_structured(program_for(task, "spline:11"), Pull.of(program), 0.03).weights
+        program.rivals[0]
+        @ solve_structured(program_for(task, "spline:11"), Regulariser.of(program), 0.03).weights
     )
     program.rivals /= 2 * abs(before)
-    weights = solve_structured(program, Pull.of(program), 0.03).weights
+    weights = solve_structured(program, Regulariser.of(program), 0.03).weights
     distance = (((still.points - at.points) / at.scales)[0, :, :2] ** 2).sum(1).max()
     excess = (program.features.totals(still) - program.features.totals(at)) @ weights
     assert excess >= 2 * abs(before) * distance * (1 - 1e-6)

@@ -85,14 +85,12 @@ def _onset(time: np.ndarray, positions: np.ndarray, near: int, noise: float) -> 
     A smooth start hides in the noise for a while, so the first sample is kept if it fits about as well. An
     exponential tail has no onset, and is followed until it is a tenth of the noise.
     """
-    # A hand that rests on a robot makes it creep by more than the noise, which hides all finer detail.
-    if (
-        near == 0
-        or positions[: near + 1][np.abs(time[: near + 1] - time[near]) < PAUSE].std(0).max() > 2 * noise
-    ):
-        return near
+    if near == 0:
+        return 0
+    beside = np.flatnonzero(np.abs(time[: near + 1] - time[near]) < PAUSE)
+    drifts = positions[beside].std(0).max() > 2 * noise
     clear = near + int(np.argmax(np.abs(positions[near:] - positions[near]).max(1) > 30 * noise))
-    first = max(0, near - 2 * (clear - near) - 3)
+    first = max(0, min(near - 2 * (clear - near) - 3, beside[0] if drifts else near))
     clock, values = (
         np.abs(time[first : clear + 2] - time[first]),
         positions[first : clear + 2] - positions[first],
@@ -109,9 +107,12 @@ def _onset(time: np.ndarray, positions: np.ndarray, near: int, noise: float) -> 
     sharp = misfits(np.stack([since ** np.array([0, p, p + 1]) for p in (1, 2, 3)])).min(0)
     rates = np.geomspace(2, 40, 30)
     tails = misfits(np.exp(rates[:, None, None] * (clock[:, None] - 1) * np.array([0, 1])))
+    # A hand that rests on a robot makes it creep by more than the noise, which hides all finer detail.
+    if drifts and tails.min() > 1.5 * values.size:
+        return near
     if first == 0 and sharp[0] <= sharp.min() + 25:
         return 0
-    if len(clock) > 20 and tails.min() <= sharp.min() + 2 * positions.shape[1] + 4:
+    if drifts or (len(clock) > 20 and tails.min() <= sharp.min() + 2 * positions.shape[1] + 4):
         return max(0, clear - int(np.log(300) / rates[tails.argmin()] * len(clock)))
     level = onsets[sharp <= sharp.min() + 1]
     begins = first + int(np.median(level) if sharp.min() > 1 else level[-1])

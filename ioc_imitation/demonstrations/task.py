@@ -112,6 +112,16 @@ class Task:
         )
 
     @property
+    def end_spread(self) -> float:
+        """The RMS distance of the demonstrations' ends from their means."""
+        return float(np.sqrt(self.positions[:, [0, -1]].var(0).mean()))
+
+    @property
+    def are_repeats(self) -> bool:
+        """Whether the demonstrations differ in their ends by much less than they move."""
+        return self.end_spread < self.spread / 2
+
+    @property
     def goals_differ(self) -> bool:
         return bool(self.positions[:, -1].std(0).max() > ALIKE * self.spread)
 

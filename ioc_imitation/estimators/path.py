@@ -50,9 +50,9 @@ class Repeats:
 
     @classmethod
     def of(
-        cls, curves: Sequence[Smoothed], durations: np.ndarray, resting: np.ndarray, knots: int = 0
+        cls, curves: Sequence[Smoothed], durations: np.ndarray, resting: np.ndarray, knots: int, most: float
     ) -> "Repeats":
-        """`resting` tells whether the path begins and ends at rest."""
+        """`resting` says if the path begins and ends at rest. Without `knots`, it takes up to `most`."""
         motions = np.array([each.curve(t * PHASES) for each, t in zip(curves, durations, strict=True)])
         timings = resample(PHASES[::4], warps(motions[:, ::4]).T, PHASES).T
         aligned = np.array(
@@ -63,7 +63,8 @@ class Repeats:
             noise = np.sqrt(np.mean([each.noise**2 for each in curves]))
             typical = aligned[0] if len(aligned) < 3 else aligned.mean(0)
             scatter = min(np.std(aligned - aligned.mean(0)) / 50, 3e-3 * typical.std(0).max())
-            knots = knots_for(typical, max(noise / 4, scatter, 1e-4 * typical.std(0).max()))
+            knots = knots_for(typical, max(noise / 4, scatter, 1e-6 * typical.std(0).max()))
+            knots = max(size for size in KNOTS if size <= max(min(knots, most), KNOTS[0]))
         # The ends are met exactly. At rest, the coefficient beside an end equals it.
         design, (first, last) = Basis(3, knots)(PHASES), 1 + resting
         coefficients = np.where(np.arange(knots)[:, None] < first, aligned[:, :1], aligned[:, -1:])

@@ -29,17 +29,17 @@ from .descent import SMOOTH_SAMPLES, Descended, Descent, Model
 from .prior import Prior
 from .roles import Roles
 
-FEWEST, MOST = 8, 20
-"""Coefficients of a joint's motion."""
+SIZE = 20
+"""The coefficients of a joint's motion."""
 
 NUDGE = 1e-5
 """The step of finite differences."""
 
 
 @cache
-def _basis(size: int) -> np.ndarray:
+def _basis() -> np.ndarray:
     """Return Legendre series as columns: four for q and dq/ds at the ends, then ones that vanish there."""
-    unit = np.eye(size)
+    size, unit = SIZE, np.eye(SIZE)
     ends = [
         legendre.legval(end, legendre.legder(unit[:4, :4], order, 2)) for order in (0, 1) for end in (-1, 1)
     ]
@@ -49,8 +49,8 @@ def _basis(size: int) -> np.ndarray:
     )
 
 
-def _design(size: int, phases: np.ndarray, order: int = 0) -> np.ndarray:
-    series = legendre.legder(_basis(size), order, 2)
+def _design(phases: np.ndarray, order: int = 0) -> np.ndarray:
+    series = legendre.legder(_basis(), order, 2)
     return legendre.legvander(2 * phases - 1, len(series) - 1) @ series
 
 
@@ -71,11 +71,10 @@ class Linearisation:
         self._demonstrations, self._scales = demonstrations, dict[str, tuple[float, float]]()
         self.counts = np.array([len(each.time) for each in demonstrations])
         self.durations = np.array([each.duration for each in demonstrations])
-        self.size = size = int(np.clip(self.counts.min() // 2, FEWEST, MOST))
-        nodes, spans = legendre.leggauss(size + 4)
+        nodes, spans = legendre.leggauss(SIZE + 4)
         self.phases, self.spans = (nodes + 1) / 2, spans / 2
-        self.design = np.stack([_design(size, self.phases, order) for order in range(3)], 1)
-        self.products = np.einsum("trk,tsl->trskl", self.design, self.design).reshape(-1, size**2)
+        self.design = np.stack([_design(self.phases, order) for order in range(3)], 1)
+        self.products = np.einsum("trk,tsl->trskl", self.design, self.design).reshape(-1, SIZE**2)
         self.noise = np.array([np.mean(each.noise**2) for each in curves])
 
         def along(phases: np.ndarray) -> np.ndarray:
@@ -98,7 +97,7 @@ class Linearisation:
         speeds = np.where(resting, (ends[:, :, 2] * doubts) ** 2 + slow**2 + 1e-8, moving)
         inner = along(np.array([0.03, 0.97]))[:, :, 1] / 2
         self.precisions = 1 / np.concatenate([noise + (inner * doubts) ** 2, speeds], 1)
-        designs = [_design(size, (each.time - each.time[0]) / each.duration) for each in demonstrations]
+        designs = [_design((each.time - each.time[0]) / each.duration) for each in demonstrations]
         self.grams = np.array([each.T @ each / len(each) for each in designs])
         self.moments = np.array(
             [own.T @ each.positions / len(own) for own, each in zip(designs, demonstrations, strict=True)]
@@ -113,7 +112,7 @@ class Linearisation:
         """
         for index, each in enumerate(self._demonstrations):
             phases = (each.time - each.time[0]) / each.duration
-            rest = smooth(phases, each.positions - _design(self.size, phases) @ motions[index]).curve
+            rest = smooth(phases, each.positions - _design(phases) @ motions[index]).curve
             self.points[index] = self.design @ motions[index] + np.stack(
                 [rest(self.phases, r) for r in range(3)], 1
             )
@@ -275,9 +274,9 @@ class _Ritz(Descent[Optimum]):
         slopes[..., :count, :] -= curvature @ along.points[:, :, 0, :, None]
         blocks = blocks.reshape(motions, nodes, 3, count, 3, count).transpose(0, 3, 5, 1, 2, 4)
         hessian = (blocks.reshape(motions * count**2, -1) @ along.products).reshape(
-            motions, count, count, along.size, -1
+            motions, count, count, SIZE, -1
         )
-        hessian = hessian.transpose(0, 3, 1, 4, 2).reshape(motions, count * along.size, -1)
+        hessian = hessian.transpose(0, 3, 1, 4, 2).reshape(motions, count * SIZE, -1)
         gradient, held = self._pulled_back(slopes), 4 * count
         pushes = gradient[:, held:] + hessian[:, held:, :held] @ ends.reshape(motions, -1, 1)
         try:
@@ -291,7 +290,7 @@ class _Ritz(Descent[Optimum]):
 
     def _pulled_back(self, columns: np.ndarray) -> np.ndarray:
         """Turn derivatives in (q, q', q'') at the nodes, (D, T, 3 n, R), into ones in c, (D, K n, R)."""
-        design = self._along.design.reshape(-1, self._along.size)
+        design = self._along.design.reshape(-1, SIZE)
         return (design.T @ columns.reshape(len(columns), len(design), -1)).reshape(
             len(columns), -1, columns.shape[-1]
         )
@@ -317,7 +316,7 @@ class _Ritz(Descent[Optimum]):
         error = along.mean_squares(motions).mean()
         white = min(along.noise.mean(), error)
         trust = 1 / (white / along.counts + (error - white + 1e-12) / SMOOTH_SAMPLES)[:, None, None]
-        mixed = (trust * along.grams @ tangents.reshape(number, along.size, -1)).reshape(tangents.shape)
+        mixed = (trust * along.grams @ tangents.reshape(number, SIZE, -1)).reshape(tangents.shape)
         hessians = tangents.mT @ mixed
         slope = np.vecmat((trust * (along.grams @ motions - along.moments)).reshape(number, -1), tangents)
         np.einsum("dii->di", hessians)[:, size:] += along.precisions.reshape(number, -1)

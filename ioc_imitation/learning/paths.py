@@ -61,7 +61,9 @@ def fit_path(task: Task, knots: int = 0) -> PathFit:
     """Fit the path, with as much regression on the ends as predicts best."""
     count, family = len(task.demonstrations), Family("path", effort="acceleration")
     resting = task.slow.mean(0) >= 0.5
-    repeats = Repeats.of(task.curves, task.durations, resting, knots)
+    repeats = Repeats.of(
+        task.curves, task.durations, resting, knots, max(len(each.time) for each in task.demonstrations)
+    )
     ridge = np.inf
     if count >= FEWEST_FOR_REGRESSION:
         # Shrinkage adds no terms, so the best is taken, not the least that is level.

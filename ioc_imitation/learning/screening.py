@@ -8,7 +8,7 @@ import numpy as np
 from ..costs import Features
 from ..costs.families import Family
 from ..demonstrations.task import Task
-from ..estimators.ritz import FEWEST, Linearisation
+from ..estimators.ritz import Linearisation
 from ..estimators.roles import Roles
 from ..systems import Robot
 from .blocks import Blocks
@@ -18,8 +18,11 @@ from .trials import CLEARLY, CURVE_NEAR_ENOUGH, FEWEST_FOLDS, NEAR_ENOUGH, Trial
 ROUGHLY = 3.0
 """A quick fit may be off by this many times what the time steps do."""
 
+FEWEST_SAMPLES = 12
+"""Fewer are not smoothed, and say too little of the accelerations to expand about."""
+
 RIDDEN = 0.05
-"""A limit shapes the motions if a joint spends this share of their time on it."""
+"""A limit shapes the motions if a joint spends this share of their time on it, and less beyond it."""
 
 
 class Screening:
@@ -38,7 +41,7 @@ class Screening:
     def of(cls, blocks: Blocks) -> "Screening | None":
         """Return one if quick fits hold: on true dynamics, with samples enough and no limit ridden."""
         task = blocks.task
-        sparse = min(len(each.time) for each in task.demonstrations) < 2 * FEWEST
+        sparse = min(len(each.time) for each in task.demonstrations) < FEWEST_SAMPLES
         if (
             not task.is_flat
             or blocks.entries
@@ -51,7 +54,8 @@ class Screening:
         size = robot.state_size if "effort" not in robot.drive else len(robot.names)
         limited = slice(robot.position_count, size)
         values = np.abs(found.along.signals(robot.names[limited])[0]) / robot.upper[limited]
-        return None if (found.along.spans @ (np.abs(values - 1) < 0.03)).mean(0).max() > RIDDEN else found
+        on, past = ((found.along.spans @ each).mean(0) for each in (np.abs(values - 1) < 0.03, values > 1.1))
+        return None if ((on > RIDDEN) & (on > past)).any() else found
 
     def search(self, blocks: Blocks, rival: float) -> list[Family]:
         """Return the families that are level with the best, simplest first.
@@ -134,8 +138,8 @@ class Screening:
 
     def _is_scatter(self, error: float) -> bool:
         """Tell whether repeats differ more than their ends do. Then no cost can tell them apart."""
-        ends = np.sqrt(self.task.positions[:, [0, -1]].var(0).mean())
-        return len(self.task.durations) >= FEWEST_FOLDS and ends / 2 < error and ends < self.task.spread / 2
+        task = self.task
+        return len(task.durations) >= FEWEST_FOLDS and task.are_repeats and error > task.end_spread / 2
 
     def _features(self, family: Family) -> Features:
         return Features(self.along.robot, family.features(self.along.robot, self.along.scales(family)))

@@ -15,7 +15,7 @@ from .blocks import Blocks
 from .criterion import Score, contenders, search
 from .paths import PathFit, fit_path, stands_for_a_path
 from .screening import ROUGHLY, Screening
-from .trials import CLEARLY, CURVE_NEAR_ENOUGH, NEAR_ENOUGH, Trial
+from .trials import CLEARLY, CURVE_NEAR_ENOUGH, FEWEST_FOLDS, NEAR_ENOUGH, Trial
 
 WORTH_A_PROCESS = 3.0
 """Families are fitted side by side once one has taken this many seconds."""
@@ -76,10 +76,11 @@ class Search:
 
     def _beats_the_path(self, trial: Trial, slack: float = 1.0) -> bool:
         assert self.path is not None
-        if trial.explains(slack) and not stands_for_a_path(trial):
+        disguised = stands_for_a_path(trial)
+        if trial.explains(slack) and not disguised:
             return True
         own, path = (each.score(NEAR_ENOUGH, len(trial.fitted)) for each in (trial, self.path.trial))
-        return own.loss + np.log(CLEARLY) < path.loss
+        return own.loss + np.log(CLEARLY) * (1 if disguised or trial.task.are_repeats else 0.5) < path.loss
 
     def _promising(self, family: Family) -> list[Family]:
         """Return the neighbours of the present choice that might win."""
@@ -88,6 +89,12 @@ class Search:
             near = self.screening.might_beat(own, near)
         elif own.explains():
             near = [each for each in near if _has_idle_terms(own, each)]
+        elif (
+            self.path
+            and len(own.fitted) >= FEWEST_FOLDS
+            and own.fitted.mean() ** 0.5 > CLEARLY * self.path.trial.error
+        ):
+            near = []  # true fits are dear, and this one is far behind
         elif splines := [each for each in self.trials.values() if each.family.knots]:
             # A coarse spline may lose to other blocks, and a finer one win.
             finest = min(splines, key=lambda each: (-each.family.knots, each.error))

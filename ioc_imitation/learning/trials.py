@@ -66,7 +66,9 @@ class Trial:
         if self.features is None:
             return most
         sizes = [each.basis.size for each in self.features.members]
-        return sum(min(size, MODES) + size / 1e3 for size in sizes) - self.family.paced / 2
+        # Of two that are level, plain torque is the plainer, and one that keeps its shape the safer.
+        ties = (self.family.effort != "torque") / 4 - self.family.paced / 2
+        return sum(min(size, MODES) + size / 1e3 for size in sizes) + ties
 
     def explains(self, slack: float = 1.0) -> bool:
         """Tell whether it is as near as the noise allows, or as so many times what the time steps do."""

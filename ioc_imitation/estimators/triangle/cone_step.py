@@ -5,26 +5,26 @@ import numpy as np
 import scipy.linalg
 import scipy.sparse
 
-from .pull import Pull
+from .regulariser import Regulariser
 
 
 def cone_step(
     hessian: np.ndarray,
     gradient: np.ndarray,
     strength: float,
-    pull: Pull,
+    regulariser: Regulariser,
     cuts: np.ndarray,
     point: np.ndarray,
 ) -> np.ndarray:
-    """Return the step x that minimises x' H x / 2 + g . x + strength (the pull's norms at point + x).
+    """Return the step x that minimises x' H x / 2 + g . x + strength (the regulariser's norms at point + x).
 
-    It keeps cuts (point + x) >= 1 and the pull's signs. The solver's status is not needed: the line
+    It keeps cuts (point + x) >= 1 and the regulariser's signs. The solver's status is not needed: the line
     search checks whatever point it reached.
     """
-    size, linear = len(point), np.append(pull.roles.linear, [False, False])
+    size, linear = len(point), np.append(regulariser.roles.linear, [False, False])
     # |r| <= (|r|^2 / |r0| + |r0|) / 2, with equality at r0: a quadratic that leads to the same optimum.
-    references = np.pad(pull.references, ((0, 0), (0, 1)))
-    present = max(float(np.linalg.norm(references @ point)), 1e-4 * pull.duration)
+    references = np.pad(regulariser.references, ((0, 0), (0, 1)))
+    present = max(float(np.linalg.norm(references @ point)), 1e-4 * regulariser.duration)
     square = strength / present * references.T @ references
     hessian, gradient = (
         hessian + square + 1e-14 * np.trace(hessian) * np.diag(linear),
@@ -33,13 +33,15 @@ def cone_step(
     origin, basis = _without_references(hessian, gradient, cuts, linear)
 
     last = np.eye(size)[-1:]
-    rows = [np.vstack([cuts, np.pad(pull.signs, ((0, 0), (0, 1))), last, *([] if point[-1] else [-last])])]
+    rows = [
+        np.vstack([cuts, np.pad(regulariser.signs, ((0, 0), (0, 1))), last, *([] if point[-1] else [-last])])
+    ]
     cones = [clarabel.NonnegativeConeT(len(rows[0]))]
-    for block in pull.roles.blocks:
+    for block in regulariser.roles.blocks:
         row, column = np.tril_indices(len(block))
         rows.append(np.eye(size)[block[row, column]] * np.where(row == column, 0.99, np.sqrt(2))[:, None])
         cones.append(clarabel.PSDTriangleConeT(len(block)))
-    rows.append(np.pad(pull.spread, ((1, 0), (0, 1))))
+    rows.append(np.pad(regulariser.spread, ((1, 0), (0, 1))))
     cones.append(clarabel.SecondOrderConeT(len(rows[-1])))
     matrix = np.vstack(rows)
     offsets = matrix @ (point + origin) - (np.arange(len(matrix)) < len(cuts))

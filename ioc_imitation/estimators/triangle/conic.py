@@ -16,24 +16,26 @@ import numpy as np
 
 from ...errors import SolveError
 from .program import Program, TriangleResult
-from .pull import LEAST_PULL, Pull, strength
+from .regulariser import LEAST_STRENGTH, Regulariser, strength
 
 
 def solve_conic(
-    program: Program, pull: Pull, share: float, fixed_strength: float | None = None
+    program: Program, regulariser: Regulariser, share: float, fixed_strength: float | None = None
 ) -> TriangleResult:
     """Solve at a fixed lambda; or at the least one, and again at the one that its misfit calls for."""
     point = cp.Variable(program.features.size + 1)
-    weights, constraints, excesses = point[:-1], [pull.signs @ point >= 0], []
-    constraints += [cp.reshape(weights[block.ravel()], block.shape, "C") >> 0 for block in pull.roles.blocks]
+    weights, constraints, excesses = point[:-1], [regulariser.signs @ point >= 0], []
+    constraints += [
+        cp.reshape(weights[block.ravel()], block.shape, "C") >> 0 for block in regulariser.roles.blocks
+    ]
     constraints += [program.rivals @ weights >= 1] if len(program.rivals) else []
     for index in range(len(program.pinned)):
         excess, own = _demonstration(program, index, weights)
         excesses.append(excess)
         constraints += own
     eps = sum(excesses) / len(excesses)
-    drawn = pull.price @ point + cp.norm(pull.spread @ point)
-    drawn += cp.norm(pull.references @ point) if len(pull.references) else 0
+    drawn = regulariser.price @ point + cp.norm(regulariser.spread @ point)
+    drawn += cp.norm(regulariser.references @ point) if len(regulariser.references) else 0
 
     def solve_at(weight: float) -> TriangleResult:
         problem = cp.Problem(cp.Minimize(eps + weight * drawn), constraints)
@@ -60,13 +62,13 @@ def solve_conic(
         return TriangleResult(
             found[:-1],
             misfit,
-            misfit + weight * pull(found),
+            misfit + weight * regulariser(found),
             weight,
             raw.iterations,
             program.stray(certificate),
         )
 
-    result = solve_at(fixed_strength or LEAST_PULL)
+    result = solve_at(fixed_strength or LEAST_STRENGTH)
     wanted = fixed_strength or strength(result.eps, (result.objective - result.eps) / result.strength, share)
     return result if wanted < 3 * result.strength else solve_at(wanted)
 

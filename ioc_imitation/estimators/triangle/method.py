@@ -15,7 +15,7 @@ from ..fit import Candidate, Fit
 from ..motion_planner import posed
 from ..refinement import Bilevel
 from .program import Program, TriangleResult
-from .pull import Pull
+from .regulariser import Regulariser
 from .structured import solve_structured
 
 SOLVERS = ("structured", "conic")
@@ -34,25 +34,25 @@ Rival = tuple[int, Expansion]
 """A demonstration's number, and a motion between its ends that must cost more."""
 
 
-def guard(program: Program, family: Family) -> tuple[Program, Pull]:
-    """Return the program to solve, and its pull.
+def guard(program: Program, family: Family) -> tuple[Program, Regulariser]:
+    """Return the program to solve, and its regulariser.
 
-    About a free reference the demonstrations say little about stiffness, and a cost that is only just
-    convex sends a motion from a nearby start far away. There the pull is firm, towards the softest cost that
-    beats the rivals and stays convex under a multiple of the dynamics' curvature, and the program keeps
-    that margin.
+    About a free reference the demonstrations say little about stiffness, and a cost that is only just convex
+    sends a motion from a nearby start far away. There the regulariser is firm, towards the softest cost that
+    beats the rivals and stays convex under a multiple of the dynamics' curvature, and the program keeps that
+    margin.
     """
-    pull = (
-        replace(Pull.of(program), firmness=50.0, tether=1.0 if len(program.rivals) else 0.1)
+    regulariser = (
+        replace(Regulariser.of(program), firmness=50.0, tether=1.0 if len(program.rivals) else 0.1)
         if family.follows_a_curve
-        else Pull.of(program)
+        else Regulariser.of(program)
     )
     for margin in CONVEXITY_MARGINS if family.follows_a_curve and program.curvature is not None else ():
         guarded = program.with_curvature(margin)
         for softness in 0.5 ** np.arange(9):
-            if guarded.admits(replace(pull, softness=softness).plainest):
-                return guarded, replace(pull, softness=softness / 3 ** len(program.rivals))
-    return program, pull
+            if guarded.admits(replace(regulariser, softness=softness).plainest):
+                return guarded, replace(regulariser, softness=softness / 3 ** len(program.rivals))
+    return program, regulariser
 
 
 def fit(candidate: Candidate, solver: str = "structured", rivals: Sequence[Rival] = ()) -> Fit:
@@ -70,7 +70,7 @@ def fit(candidate: Candidate, solver: str = "structured", rivals: Sequence[Rival
         candidate.independent,
     )
     # The program only starts the refinement. About a free reference its optimum is flat and slow to reach.
-    solve_program: Callable[[Program, Pull, float], TriangleResult] = partial(
+    solve_program: Callable[[Program, Regulariser, float], TriangleResult] = partial(
         solve_structured, tolerance=0.1 if family.follows_a_curve else 0.01
     )
     if solver == "conic":
@@ -80,9 +80,9 @@ def fit(candidate: Candidate, solver: str = "structured", rivals: Sequence[Rival
     program = Program(candidate.features, at, free_end=task.free_end)
     for rival in rivals:
         program.add_rival(*rival)
-    # The less the demonstrations say about the weights, the more of the misfit the pull is worth.
+    # The less the demonstrations say about the weights, the more of the misfit the regulariser is worth.
     share = 1 / (3 * max(independent, 1) if family.follows_a_curve else 30 * independent)
-    guarded, pull = guard(program, family)
+    guarded, regulariser = guard(program, family)
     margins = family.follows_a_curve and program.curvature is not None
     if margins and guarded is program and not insist:
         raise SolveError(
@@ -99,16 +99,18 @@ def fit(candidate: Candidate, solver: str = "structured", rivals: Sequence[Rival
                 "The optimum of this family's best cost is far from the demonstrations. Try a richer family."
             )
         # A weight that the misfit pushed to zero is unknown, not tiny, and would be slow to grow from there.
-        positive = pull.roles.positive
+        positive = regulariser.roles.positive
         least = min(convex.stray, NEAR) * convex.weights[positive].mean()
         weights = np.where(positive, np.maximum(convex.weights, least), convex.weights)
-        excesses[found := _refined(candidate, bilevel, weights, {"pull": convex.strength})] = convex.eps
+        excesses[found := _refined(candidate, bilevel, weights, {"regularization": convex.strength})] = (
+            convex.eps
+        )
         return found
 
-    first_order = cache(lambda: solve_program(program.with_curvature(0), pull, share))
+    first_order = cache(lambda: solve_program(program.with_curvature(0), regulariser, share))
     found, failure = None, None
     try:
-        found = refined_from(solve_program(guarded, pull, share))
+        found = refined_from(solve_program(guarded, regulariser, share))
     except SolveError as error:
         failure = error
     if family.reference not in ("line", "spline") and _curvature_may_mislead(program, found):
@@ -125,7 +127,7 @@ def fit(candidate: Candidate, solver: str = "structured", rivals: Sequence[Rival
         return found
     minima = program.certify(convex.weights) is not None
     refined = bilevel.refine(convex.weights, iterations=30 * minima, patient=True)
-    return Fit(candidate, refined, {"pull": convex.strength}, minima=minima)
+    return Fit(candidate, refined, {"regularization": convex.strength}, minima=minima)
 
 
 def _refined(candidate: Candidate, bilevel: Bilevel, weights: np.ndarray, evidence: dict[str, float]) -> Fit:

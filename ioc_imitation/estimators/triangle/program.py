@@ -1,6 +1,6 @@
 """The strict triangle program, expanded to second order about each step of the demonstrations.
 
-    minimise   mean of eps + lambda pull(w),    eps = J(demonstration) - v_0(x*_0)
+    minimise   mean of eps + lambda regulariser(w),    eps = J(demonstration) - v_0(x*_0)
     such that  c_k + v_(k+1)(F) - v_k >= 0,  c_k - rv_(k+1)(F) + rv_k >= 0      (17b), (17f)
                v_k + rv_k >= v_0(x*_0)                                          (17k)
                Hessian of (v_k + rv_k) >= 2 I                                   (strictness)

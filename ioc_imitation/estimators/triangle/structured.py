@@ -20,7 +20,7 @@ from ...control.riccati import inner
 from ...errors import SolveError
 from .cone_step import cone_step
 from .program import Certificate, Program, TriangleResult
-from .pull import Pull, strength
+from .regulariser import Regulariser, strength
 
 MOST_CUTS = 24
 """For each sweep."""
@@ -42,9 +42,13 @@ class _Iterate:
 
 
 def solve_structured(
-    program: Program, pull: Pull, share: float, fixed_strength: float | None = None, tolerance: float = 2e-3
+    program: Program,
+    regulariser: Regulariser,
+    share: float,
+    fixed_strength: float | None = None,
+    tolerance: float = 2e-3,
 ) -> TriangleResult:
-    """Solve at a fixed lambda, or at the one that makes the pull worth `share` of eps."""
+    """Solve at a fixed lambda, or at the one that makes the regulariser worth `share` of eps."""
     # The proximal term also counts against rivals, so that a start that loses to one can be made feasible.
     cuts = [np.hstack([program.rivals, np.tile([0.0, 0.1], (len(program.rivals), 1))])]
 
@@ -57,12 +61,14 @@ def solve_structured(
         return _Iterate(point / factor, certificate, factor) if factor > 0 else None
 
     def objective(at: _Iterate) -> float:
-        return at.eps + weight * pull(at.point[:-1]) + price * at.point[-1]
+        return at.eps + weight * regulariser(at.point[:-1]) + price * at.point[-1]
 
-    point = np.append(pull.plainest, [1.0, 0.0])
-    if not pull.roles.linear.any() and not program.admits(point[:-2]):
+    point = np.append(regulariser.plainest, [1.0, 0.0])
+    if not regulariser.roles.linear.any() and not program.admits(point[:-2]):
         # Of a user's features, some may be concave. One that is convex by itself is the better start.
-        alone = (np.append(row + 1e-4 * pull.plainest, [0.1, 0.0]) for row in np.diag(pull.plainest))
+        alone = (
+            np.append(row + 1e-4 * regulariser.plainest, [0.1, 0.0]) for row in np.diag(regulariser.plainest)
+        )
         point = next((each for each in alone if program.admits(each[:-2])), point)
     while (current := evaluate(point)) is None:
         point[-1] = max(4 * point[-1], 0.25)
@@ -70,7 +76,7 @@ def solve_structured(
             raise SolveError("The features are not finite along the demonstrations. Check their formulas.")
     stalls = 0
     for iteration in range(1, MOST_ITERATIONS + 1):
-        weight, price = fixed_strength or strength(current.eps, pull(current.point[:-1]), share), 0.0
+        weight, price = fixed_strength or strength(current.eps, regulariser(current.point[:-1]), share), 0.0
         if current.point[-1]:
             if iteration > PROXIMAL_ITERATIONS:
                 raise SolveError(
@@ -78,7 +84,7 @@ def solve_structured(
                 )
             price = 2.0**iteration * objective(current) / current.point[-1]
         value = objective(current)
-        target, predicted = _newton_step(program, pull, current, np.vstack(cuts), weight, price, value)
+        target, predicted = _newton_step(program, regulariser, current, np.vstack(cuts), weight, price, value)
         if not current.point[-1] and (predicted > (1 - tolerance) * value or stalls == 8):
             break
         for length in (1.0, 0.5, 0.2, 0.05, 0.01, 0.001):
@@ -122,9 +128,15 @@ def _cuts(program: Program, certificate: Certificate) -> np.ndarray:
 
 
 def _newton_step(
-    program: Program, pull: Pull, at: _Iterate, cuts: np.ndarray, weight: float, price: float, value: float
+    program: Program,
+    regulariser: Regulariser,
+    at: _Iterate,
+    cuts: np.ndarray,
+    weight: float,
+    price: float,
+    value: float,
 ) -> tuple[np.ndarray, float]:
-    """Minimise eps's quadratic model and the pull within the cuts. Return the point and the model's value."""
+    """Minimise eps's quadratic model and the regulariser within the cuts. Return the point and its value."""
     step, count = at.certificate.optimum.step, len(program.pinned)
     extra = np.stack([np.zeros(step.shape), np.matvec(program.proximity, step)], -1)
     products = np.concatenate([program.products(step), extra], -1)
@@ -134,14 +146,14 @@ def _newton_step(
     hessian = -inner(products, at.certificate.optimum.sweep.minimisers(products)) * at.factor / count
     eigenvalues, eigenvectors = np.linalg.eigh((hessian + hessian.T) / 2)
     hessian = (eigenvectors * np.maximum(eigenvalues, 0)) @ eigenvectors.T
-    unit = at.point[:-2][pull.roles.positive].mean() + at.point[-1]
+    unit = at.point[:-2][regulariser.roles.positive].mean() + at.point[-1]
     cuts = cuts[(cuts @ at.point < 30) | (np.arange(len(cuts)) < len(program.rivals))]
-    linear = (gradient / count + np.append(weight * pull.price, price)) * unit / value
+    linear = (gradient / count + np.append(weight * regulariser.price, price)) * unit / value
     change = unit * cone_step(
-        hessian * unit**2 / value, linear, weight * unit / value, pull, cuts * unit, at.point / unit
+        hessian * unit**2 / value, linear, weight * unit / value, regulariser, cuts * unit, at.point / unit
     )
     target = at.point + change
-    target[:-2][pull.roles.positive] = np.maximum(target[:-2][pull.roles.positive], 0)
+    target[:-2][regulariser.roles.positive] = np.maximum(target[:-2][regulariser.roles.positive], 0)
     target[-1] *= bool(at.point[-1]) and target[-1] > 1e-6 * unit
     model = at.eps + gradient @ change / count + change @ hessian @ change / 2
-    return target, float(model + weight * pull(target[:-1]) + price * target[-1])
+    return target, float(model + weight * regulariser(target[:-1]) + price * target[-1])

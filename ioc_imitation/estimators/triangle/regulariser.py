@@ -1,9 +1,9 @@
-"""The pull towards the plainest cost, which decides what the demonstrations leave open:
+"""The regulariser rho draws towards the plainest cost, which decides what the demonstrations leave open:
 
-    pull(w, s) = T (s + firmness |W / W0 - s I| + tether |b - b0(W)| / sqrt(K)),   Q >= 0,   R >= 0.001 s R0.
+    rho(w, s) = T (s + firmness |W / W0 - s I| + tether |b - b0(W)| / sqrt(K)),   Q >= 0,   R >= 0.001 s R0.
 
 W0 is 1 on states and the softness R0 on efforts, and b0(W) is the reference that suits W best. The norms
-are not squared, so the pull is homogeneous like eps, and a weight leaves s only for a real gain.
+are not squared, so the regulariser is homogeneous like eps, and a weight leaves s only for a real gain.
 """
 
 from dataclasses import dataclass
@@ -14,11 +14,11 @@ import numpy as np
 from ..roles import Roles
 from .program import Program
 
-LEAST_PULL = 1e-6
+LEAST_STRENGTH = 1e-6
 
 
 @dataclass(frozen=True, eq=False)
-class Pull:
+class Regulariser:
     """Over y = (w, s): the value is price . y + |spread y| + |references y|, and signs y >= 0 must hold."""
 
     roles: Roles
@@ -30,7 +30,7 @@ class Pull:
     tether: float = 0.01
 
     @classmethod
-    def of(cls, program: Program) -> "Pull":
+    def of(cls, program: Program) -> "Regulariser":
         roles = Roles.of(program.features)
         knots = max(
             (each.basis.size for each in program.features.members if len(each.factors) == 1), default=1
@@ -79,6 +79,6 @@ class Pull:
         )
 
 
-def strength(eps: float, pull: float, share: float) -> float:
-    """Return the lambda at which the pull is worth a share of eps, as in minimising eps pull^share."""
-    return max(LEAST_PULL, share * eps / pull)
+def strength(eps: float, regulariser: float, share: float) -> float:
+    """Return the lambda at which rho is worth a share of eps, as in minimising eps rho^share."""
+    return max(LEAST_STRENGTH, share * eps / regulariser)
