@@ -1,14 +1,13 @@
-"""The examples in the README and on the page about learning run as they are written."""
+"""The examples in the README, the tutorials and the pages on learning and skills run as they are written."""
 
 import re
-import shlex
 from pathlib import Path
 
 import pytest
 from arms import chain, chain_urdf, reaching
+from manual import run_examples
 
 from ioc_imitation import imitate, read_demonstration, write_motion
-from ioc_imitation.cli import main
 
 ROOT = Path(__file__).parents[1]
 
@@ -21,15 +20,14 @@ def test_the_examples_run(page, tmp_path, monkeypatch):
     truth = reaching(arm, goal, [8, 5, 0.6, 0.4, 0.05, 0.1], 1.0, steps=50)
     for number, start in enumerate([[0, 0.3], [1, 0.1], [0.2, -1]], 1):
         write_motion(f"take{number}.csv", arm, imitate(truth, start, goal))
-    names, ran = {"demonstrations": [read_demonstration("take1.csv", arm)]}, 0
-    for language, block in re.findall(r"```(sh|python)\n(.*?)```", (ROOT / page).read_text(), re.DOTALL):
-        if language == "python":
-            exec(block, names)
-        for line in block.splitlines():
-            if line.startswith("ioc-imitation") and "reach*" not in line:
-                assert main(shlex.split(line.replace("take*", "take1"), comments=True)[1:]) == 0
-                ran += 1
-    assert ran >= 2
+    assert run_examples(ROOT / page, {"demonstrations": [read_demonstration("take1.csv", arm)]}) >= 2
+
+
+@pytest.mark.parametrize(("page", "commands"), [("tutorial-pick.md", 5), ("tutorial-cost.md", 2)])
+def test_a_tutorial_runs_in_an_empty_folder(page, commands, tmp_path, monkeypatch):
+    """Its Python asserts what its text says."""
+    monkeypatch.chdir(tmp_path)
+    assert run_examples(ROOT / "docs" / page, {}) == commands
 
 
 def test_links_between_pages_lead_somewhere():
