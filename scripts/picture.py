@@ -14,7 +14,8 @@ with tempfile.TemporaryDirectory() as folder:
     for tutorial in "tutorial-pick.md", "tutorial-cost.md":
         run_examples(DOCS / tutorial, {})
     with launch() as chromium:
-        for page, picture, phase in ("demo/scene.html", "demo.png", 0.29), ("pick.html", "pick-scene.png", 0.55):
+        scenes = ("demo/scene.html", "demo.png", 0.29), ("pick.html", "pick-scene.png", 0.55)
+        for page, picture, phase in scenes:
             tab = Tab.open(chromium, Path(page), width=880, height=400, scale=1.5)
             tab.seek(phase * float(tab.page.get_attribute("#seek", "max")))
             tab.page.screenshot(path=DOCS / picture)
@@ -24,4 +25,5 @@ with tempfile.TemporaryDirectory() as folder:
         ):
             tab = Tab.open(chromium, Path(page), width=880, height=900)
             bottom = tab.page.locator(last).evaluate("part => part.getBoundingClientRect().bottom")
-            tab.page.screenshot(path=DOCS / picture, clip={"x": 0, "y": 20, "width": 880, "height": bottom - 10})
+            clip = {"x": 0, "y": 20, "width": 880, "height": bottom - 10}
+            tab.page.screenshot(path=DOCS / picture, clip=clip)

@@ -21,7 +21,8 @@ LAYERS = [
     "learning maps",
     "skills",
     "formats viewer baselines",
-    "inspection report comparison folders",
+    "inspection report folders",
+    "comparison",
     "experiments",
     "cli ros",
 ]

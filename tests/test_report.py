@@ -289,7 +289,7 @@ def test_the_page_is_offline_in_order_and_keeps_names_as_text(tmp_path, open_pag
     assert "<b onclick=alert(2)>0?.csv" in page.locator("td").all_text_contents()
     assert page.locator("img, script, [onclick], [onerror]").count() == 0
     assert scene.text_content("h1") == HOSTILE
-    assert scene.locator("#legend label").all_text_contents() == ["expert", "mimic", "detour tube"]
+    assert scene.locator("#legend label").all_text_contents() == ["demonstration", "mimic", "detour tube"]
     assert scene.locator("#pane canvas").count() == 1
     assert page.evaluate("document.documentElement.scrollWidth") <= 420
     assert (tab.errors, tab.requests) == ([], [])

@@ -42,7 +42,7 @@ TANGLE = """<robot name="tangle"><link name="l0"/>{}</robot>""".format(
 BOX_CENTRES = """group => {
   const centres = [], root = viewer.scene_tree.find(["Motions", "<object>"]).object;
   root.children[group].traverse((mesh) => {
-    if (mesh.geometry?.type !== "BoxGeometry" || mesh.material.transparent) return;
+    if (mesh.geometry?.type !== "BoxGeometry" || ![0, 5].includes(mesh.renderOrder)) return; // solid or shell
     mesh.geometry.computeBoundingSphere();
     centres.push(root.worldToLocal(mesh.localToWorld(mesh.geometry.boundingSphere.center.clone())).toArray());
   });
@@ -58,6 +58,11 @@ def coloured(pixels, colour):
     """Where the picture has this hue, however it is lit."""
     lengths = np.linalg.norm(pixels, axis=-1) * np.linalg.norm(colour)
     return pixels @ np.array(colour) > 0.99 * lengths
+
+
+def bluish(pixels):
+    """Where the first label is, solid or translucent."""
+    return pixels[..., 2] - pixels[..., 0] > 40
 
 
 def bare_pixels(tab):
@@ -81,8 +86,8 @@ def test_coinciding_motions_are_both_seen_and_stay_in_view(open_scene):
     for time in (0, 2):
         tab.seek(time)
         pixels = bare_pixels(tab)
-        blue, orange = coloured(pixels, BLUE), coloured(pixels, ORANGE)
-        assert min(blue.sum(), orange.sum()) > 0.35 * (blue | orange).sum() > 300
+        blue, orange = bluish(pixels), coloured(pixels, ORANGE)
+        assert min(blue.sum(), orange.sum()) > 0.2 * (blue | orange).sum() > 300
         rows, columns = np.nonzero(blue | orange)
         assert 5 < rows.min() < rows.max() < 415 and 5 < columns.min() < columns.max() < 635
         assert np.ptp(columns) > 640 / 2 and np.ptp(rows) > 420 / 3  # neither far away nor edge-on
@@ -155,6 +160,29 @@ def test_labels_stay_text_and_props_are_drawn_inside_a_frame(open_page, tmp_path
     )
 
 
+def test_faint_poses_are_the_last_labels_and_hide_no_obstacle(open_scene):
+    """The camera looks down on the arm, and the ball lies under the start of the mimic's forearm."""
+    arm, ball = BUILTIN_SYSTEMS["two-link"](), Sphere([3, 0.11, -0.3], 0.14)
+    tab = open_scene(arm, {"expert": sweep([1, 0], [2, 1]), "mimic": sweep([0, 0], [2.5, 1])}, [ball])
+    tab.seek(2)
+    ends = """() => { const found = [];
+      viewer.scene.traverse((each) => each.name === "end" && found.push(each)); return found; }"""
+    assert tab.page.evaluate(f"({ends})().map((each) => each.children[0].children[0].rotation.z)") == [0, 2.5]
+    red = []
+    for _ in range(2):
+        pixels = bare_pixels(tab)
+        red.append(((pixels[..., 0] - pixels[..., 1] > 25) & (np.ptp(pixels[..., 1:], axis=-1) < 15)).sum())
+        tab.page.evaluate(f"({ends})().forEach((each) => (each.visible = false))")
+        tab.seek(2)
+    assert red[0] > 0.9 * red[1] > 50
+
+
+def test_a_narrow_window_is_filled(open_scene):
+    tab = open_scene(point_mass(), {"a": sweep([0, 0], [1, 0.2]), "b": sweep([0, 0], [1, 0.3])}, width=390)
+    assert tab.page.locator("#reset").evaluate("button => button.getBoundingClientRect().right") < 390
+    assert np.ptp(np.nonzero(coloured(bare_pixels(tab), ORANGE))[1]) > 0.7 * 390
+
+
 def test_a_mesh_is_drawn_after_its_file_is_gone(open_page, tmp_path):
     mesh = tmp_path / "fin.obj"
     mesh.write_text("v 0 0 0\nv 1 0 0\nv 0 1 0\nv 0 0 1\nf 1 3 2\nf 1 2 4\nf 2 3 4\nf 1 4 3\n")
@@ -164,5 +192,8 @@ def test_a_mesh_is_drawn_after_its_file_is_gone(open_page, tmp_path):
     mesh.unlink()
     tab = open_page(tmp_path / "scene.html")
     pixels = bare_pixels(tab)
-    assert min(coloured(pixels, BLUE).sum(), coloured(pixels, ORANGE).sum()) > 5000
+    assert coloured(pixels, ORANGE).sum() > 5000
+    tab.page.add_style_tag(content="#legend { visibility: visible }")
+    tab.page.get_by_label("b", exact=True).uncheck()
+    assert bluish(bare_pixels(tab)).sum() > 5000
     assert tab.errors == tab.requests == []

@@ -26,7 +26,9 @@ def folder(tmp_path_factory):
 
 def test_the_demos_scene_has_the_places_and_a_finger_that_moves(folder):
     scene = json.loads(re.search(r'\{"base":.*"title":"five_link"\}', (folder / "scene.html").read_text())[0])
-    assert {"grasp", "release", "demonstrations"} <= {each["label"] for each in scene["props"]}
+    assert {"grasp", "release", "demonstrations"} <= {
+        each["label"].split(" at ")[0] for each in scene["props"]
+    }
     finger = scene["motions"][0]["joints"][5]
     assert (finger[0], min(finger), finger[-1]) == pytest.approx((0.04, 0.02, 0.04), abs=1e-3)
 

@@ -16,7 +16,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "--output",
         default="comparison.html",
         metavar="FILE",
-        help="the motions, as a 3D scene (.html) or as plots (.png, .svg, .pdf); default: comparison.html",
+        help="the ranking with a 3D scene (.html), or plots (.png, .svg, .pdf); default: comparison.html",
     )
     add_json_option(parser)
     add = parser.add_argument_group("comparison").add_argument

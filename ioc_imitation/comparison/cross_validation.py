@@ -14,7 +14,7 @@ import numpy as np
 
 from ..baselines.interface import rms_error, task_of
 from ..baselines.policies import Expert
-from ..demonstrations.task import quiet
+from ..demonstrations.task import Count, quiet
 from ..errors import InputError, IocError
 from ..learning.methods import method_names
 from ..learning.options import check_options, takes
@@ -123,7 +123,8 @@ def compare(
         )
         row.failures |= {number: reason for held in own[len(ended) :] for number in held}
         if len(row.errors) + len(row.failures) == len(prepared):
-            progress(f"  {name}: {row.failure.partition(':')[0] or 'done'}")
+            done = sum(len(each.errors) + len(each.failures) == len(prepared) for each in rows.values())
+            progress(Count.of(done, len(rows), f"  {name}: {row.failure.partition(':')[0] or 'done'}"))
     ranked = sorted(rows.values(), key=lambda row: (len(row.failures), row.error or 0))
     return Comparison(system, prepared, groups, ranked, notes)
 

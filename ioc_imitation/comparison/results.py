@@ -3,17 +3,34 @@
 import textwrap
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import cycle
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from ..errors import InputError
-from ..files import PathLike, replacing
+from ..files import PathLike, replacing, write_text
 from ..motions import Demonstration
 from ..systems import System
 
 PICTURES = (".html", ".png", ".svg", ".pdf")
+
+COLORS = {
+    "triangle": "#e69f00",
+    "bilevel": "#0072b2",
+    "inverse-lqr": "#56b4e9",
+    "max-margin": "#882255",
+    "apprenticeship": "#999933",
+    "triangle-sos": "#8c564b",
+    "hjb-sos": "#332288",
+    "cloning": "#d55e00",
+    "dagger": "#222222",
+    "dmp": "#009e73",
+    "promp": "#cc79a7",
+    "shifted-mean": "#7b3fb8",
+}
+"""A method has its colour in every picture and every run. Others take those that are left, by name."""
 
 MOST_PLOTTED = 6
 """A plot has a column for each of the first so many demonstrations."""
@@ -73,10 +90,38 @@ class Comparison:
     notes: list[str]
     skill: bool = False
 
+    @property
+    def unit(self) -> str:
+        return "m" if self.skill else self.system.position_unit
+
+    @property
+    def colors(self) -> dict[str, str]:
+        names = sorted((row.method for row in self.rows), key=lambda name: (name != "skill", name))
+        spare = cycle([color for name, color in COLORS.items() if name not in names] or COLORS.values())
+        return {name: COLORS.get(name) or next(spare) for name in names}
+
+    @property
+    def protocol(self) -> list[str]:
+        """How the errors were measured."""
+        return [
+            f"{len(self.demonstrations)} demonstrations, each held out once in {len(self.folds)} folds and "
+            f"predicted from its start, goal and {'places' if self.skill else 'duration'}.",
+            "Errors are the hand's path distance in m, averaged over the stages."
+            if self.skill
+            else f"Errors are of position, in {self.unit or 'its units'}.",
+        ]
+
+    @property
+    def remarks(self) -> list[str]:
+        partial = ["A row's error leaves out its failures."] * any(
+            row.errors and row.failures for row in self.rows
+        )
+        return partial + [f"{row.method}, {row.failure}" for row in self.rows if row.failures] + self.notes
+
     def to_dict(self) -> dict[str, Any]:
         numbers = range(len(self.demonstrations))
         return {
-            "unit": "m" if self.skill else self.system.position_unit,
+            "unit": self.unit,
             "demonstrations": [each.source for each in self.demonstrations],
             "folds": self.folds,
             "methods": [
@@ -96,11 +141,7 @@ class Comparison:
     def __str__(self) -> str:
         count, width = len(self.demonstrations), max(len("method"), *(len(row.method) for row in self.rows))
         lines = [
-            f"{count} demonstrations, each held out once in {len(self.folds)} folds and predicted from "
-            f"its start, goal and {'places' if self.skill else 'duration'}.",
-            "Errors are the hand's path distance in m, averaged over the stages."
-            if self.skill
-            else f"Errors are of position, in {self.system.position_unit or 'its units'}.",
+            *self.protocol,
             "",
             f"  {'method':{width}}  held out (RMS)     worst  fit (CPU s)  failures",
         ]
@@ -113,9 +154,7 @@ class Comparison:
                 f"{len(row.failures)} of {count}: {row.failure.partition(':')[0]}" if row.failures else "none"
             )
             lines.append(f"  {row.method:{width}}  {error:>14}  {worst:>8}  {seconds:>11}  {failures}")
-        remarks = [f"{row.method}, {row.failure}" for row in self.rows if row.failures] + self.notes
-        if any(row.errors and row.failures for row in self.rows):
-            remarks.insert(0, "A row's error leaves out its failures.")
+        remarks = self.remarks
         return "\n".join(
             [
                 *lines,
@@ -125,16 +164,14 @@ class Comparison:
         )
 
     def draw(self, path: PathLike) -> None:
-        """Write a 3D scene of the first held-out motion (.html), or plots (.png, .svg, .pdf)."""
+        """Write the ranking with a 3D scene (.html), or plots (.png, .svg, .pdf)."""
         check_picture(path)
         if Path(path).suffix.lower() != ".html":
             self._plot(path)
             return
-        from ..viewer import show
+        from .page import comparison_html
 
-        motions = {row.method: row.motions[0] for row in self.rows if 0 in row.motions}
-        first = self.demonstrations[0]
-        show(self.system, {"held out": first} | motions, path, title=f"{first.source}, held out")
+        write_text(path, comparison_html(self))
 
     def _plot(self, path: PathLike) -> None:
         from matplotlib.figure import Figure
@@ -151,7 +188,7 @@ class Comparison:
             axes.set_ylim(axes.get_ylim() + 0.3 * np.ptp(axes.get_ylim()) * np.array([-1, 1]))
             for place, row in enumerate(self.rows):
                 if motion := row.motions.get(number):
-                    style = {"color": f"C{place}", "linestyle": "-" if place < 10 else "--", "linewidth": 1.2}
+                    style = {"color": self.colors[row.method], "linewidth": 1.2}
                     (lines[row.method],) = axes.plot(
                         motion.time, motion.positions[:, joint], zorder=50 - place, **style
                     )

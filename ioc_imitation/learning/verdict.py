@@ -26,7 +26,7 @@ BLOCKS = {
 
 def verdict(cost: Cost, evidence: Evidence) -> Verdict:
     """Say what the robot was doing, how far off a new motion will be, what is unknown, and what to record."""
-    if not evidence.records:
+    if not evidence.records and evidence.error is None:
         return {LEARNED: "Nothing: this cost was written down, and has no demonstrations."}
     return {
         LEARNED: _finding(cost, evidence),

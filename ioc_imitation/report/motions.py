@@ -7,7 +7,8 @@ import numpy as np
 from ..costs.words import KINDS, PHASES, kind_of, listed
 from ..motions import Motion
 from ..systems import Robot
-from ..viewer import JointTube, scene_html
+from ..viewer import JointTube
+from ..viewer.scene import takes_html
 from .formulas import formula_of
 from .markup import Html, bullets, frame, join, note, number, tag
 from .plots import MIMIC, PALETTE, TUBE, Curve, grid, legend, plot, several
@@ -94,14 +95,16 @@ def _series(motion: Motion, column: int) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _scene(study: Study) -> str:
-    index = min(study.mimics)
-    system, props = study.cost.system, []
-    if (tube := study.tube) is not None and not study.is_path:
+    system, shown, props = study.cost.system, study.cost.demonstrations, []
+    if (tube := study.tube) is not None and study.loose == set():
         count = system.position_count
         spreads = 2 * tube.level * tube.detours.covariances[:, :count, :count]
         props = [JointTube(tube.detours.states[:, :count], spreads, "detour tube")]
-    experts = {"expert": study.cost.demonstrations[index]} if study.cost.demonstrations else {}
-    return scene_html(system, experts | {"mimic": study.mimics[index]}, props=props)
+    takes = {
+        study.label(index): ({"demonstration": shown[index]} if shown else {}) | {"mimic": mimic}
+        for index, mimic in study.mimics.items()
+    }
+    return takes_html(system, takes, props=props)
 
 
 def detour_section(study: Study) -> Html:

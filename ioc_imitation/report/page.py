@@ -12,6 +12,7 @@ from ..files import PathLike, write_text
 from ..learning.verdict import verdict
 from ..parallel import one_blas_thread
 from ..skills.skill import Skill
+from ..skills.verdict import verdict as skill_verdict
 from .markup import Html, definitions, join, number, tag
 from .motions import detour_section, imitation_section
 from .skill import skill_sections
@@ -52,7 +53,8 @@ def report_html(cost: Cost, *, progress: Callable[[str], None] = quiet) -> str:
     """Return the page that `explain` writes."""
     with one_blas_thread():
         if isinstance(cost, Skill):
-            return document(f"The learned skill of {cost.system.name}", [], skill_sections(cost))
+            opening = [definitions(skill_verdict(cost))]
+            return document(f"The learned skill of {cost.system.name}", opening, skill_sections(cost))
         study = Study.of(cost, progress)
         sections = {key: (title, text) for key, (title, write) in SECTIONS.items() if (text := write(study))}
     title = f"{'The learned cost' if cost.demonstrations else 'A cost'} of {cost.system.name}"

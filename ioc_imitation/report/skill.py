@@ -10,10 +10,10 @@ from ..planning import imitate
 from ..skills.mimic import SkillMimic
 from ..skills.skill import Skill
 from ..skills.stages import Blocks
-from ..skills.summary import errors_in_words, ignored, outline
+from ..skills.summary import ignored, outline
 from ..viewer.mimics import mimic_html
-from .markup import Html, bullets, join, note, tag
-from .plots import EXPERT, MIMIC, TUBE, Curve, plot
+from .markup import Html, bullets, frame, join, note, number, table, tag
+from .plots import MIMIC, PALETTE, TUBE, Curve, legend, plot
 
 _TURNS = {
     "pose": "turn with the hand's pose there",
@@ -28,15 +28,16 @@ def skill_sections(skill: Skill) -> dict[str, tuple[str, Html]]:
     task = join(
         note(f"From {counted(len(skill.paths), 'demonstration')}, at the frame {skill.hand.robot.hand}."),
         _listed(outline(skill)),
-        bullets([*errors_in_words(skill), *(f"No stage follows {name}." for name in ignored(skill))]),
+        bullets(f"No stage follows {name}." for name in ignored(skill)),
     )
     blocks = _listed((each.name, _in_words(each.geometry.blocks)) for each in skill.stages)
     costs = join(
         note(
-            "Each stage's cost holds the hand to a path between its places. The band is its slack, whose "
-            "inverse square is the weight: it is narrow where the demonstrations agree, and beside each "
-            "place. Thin lines are the demonstrations, in their own layouts, without the waiting."
+            "Each stage's cost holds the hand to a path between its places. The band is its tolerance: the "
+            "scatter of held-out demonstrations, kept within set bounds, and narrow beside each place by "
+            "design. The demonstrations are drawn in their own layouts, without the waiting."
         ),
+        legend([("path", MIMIC, ""), *((source, color, "broad") for source, color, _ in _recordings(skill))]),
         tag("div.plots", _path_plots(skill)),
         blocks,
     )
@@ -60,6 +61,12 @@ def _in_words(blocks: Blocks) -> str:
     )
 
 
+def _recordings(skill: Skill) -> Iterable[tuple[str, str, np.ndarray]]:
+    """Return the source, the colour and the hand's path of as many as there are colours."""
+    sources = (each["source"] for each in skill.evidence["demonstrations"])
+    return zip(sources, PALETTE, skill.paths, strict=False)
+
+
 def _path_plots(skill: Skill) -> Iterator[Html]:
     edges = np.append(0, np.cumsum([stage.duration for stage in skill.stages]))
     time = np.concatenate(
@@ -74,9 +81,13 @@ def _path_plots(skill: Skill) -> Iterator[Html]:
     for axis, name in enumerate("xyz"):
         curves = [
             Curve(time, path[:, axis], TUBE, radius=slack),
-            *(Curve(shown, each[:, axis], EXPERT) for each in skill.paths[:20]),
+            *(
+                Curve(shown, own[:, axis], color, "broad", label=name)
+                for name, color, own in _recordings(skill)
+            ),
         ]
         yield plot(f"hand.{name}", "m", [*curves, Curve(time, path[:, axis], MIMIC)])
+    yield plot("tolerance of the hand", "mm", [Curve(time, 1e3 * slack, TUBE)], from_zero=True)
 
 
 def _mimic(skill: Skill) -> Html:
@@ -89,8 +100,11 @@ def _mimic(skill: Skill) -> Html:
     series = [(name, arm.units[n], mimic.states[:, n]) for n, name in enumerate(arm.position_names)]
     series += [] if mimic.gripper is None else [(mimic.gripper_name, "", mimic.gripper)]
     return join(
-        tag("iframe", srcdoc=mimic_html(skill, mimic), sandbox="allow-scripts", title="The mimic in 3D"),
-        bullets(line.strip() for line in str(mimic).splitlines()),
+        frame(mimic_html(skill, mimic), "The mimic in 3D"),
+        table(
+            ["stage", ">from (s)", ">to (s)"],
+            ([name, *map(number, span)] for name, span in mimic.stages.items()),
+        ),
         tag(
             "div.plots",
             (plot(name, unit, [Curve(mimic.time, values, MIMIC)]) for name, unit, values in series),

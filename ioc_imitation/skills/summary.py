@@ -6,8 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from ..costs.words import counted
 from ..errors import InputError, IocError
+from ..learning.evidence import HandError
 from ..learning.measuring import Estimate
+from ..learning.summary import verdict_lines
 from ..motions import Demonstration, Motion, resample
 from ..parallel import one_blas_thread
 from ..planning import imitate
@@ -19,6 +22,7 @@ from .passages import Passages
 from .places import Place
 from .skill import Skill, described
 from .stages import Stage, is_straight
+from .verdict import error_unit, verdict
 
 SOLVED = 3
 """How many demonstrations' own tasks are solved for, to measure the imitation."""
@@ -50,7 +54,8 @@ class SkillEstimate(Estimate):
         return {
             **skill.evidence,
             "hand": skill.hand.robot.hand,
-            "unit": _unit(skill),
+            "unit": error_unit(skill),
+            "verdict": verdict(skill),
             "gripper": skill.gripper or None,
             "duration": skill.duration,
             "places": {
@@ -94,12 +99,16 @@ def learn_skill(
             try:
                 mimic = replay(skill, shown, index)
                 mimics.append(Motion(mimic.time, mimic.states, mimic.controls))
-                errors.append(_square_error(skill, mimic, shown, index))
+                errors.append(_square_errors(skill, mimic, shown, index))
             except IocError as error:
                 notes.append(
                     f"The task of {skill.evidence['demonstrations'][index]['source']} is refused: {error}"
                 )
-    measured = {"imitation_error": float(np.sqrt(np.mean(errors))) if errors else None, "notes": notes}
+    measured: dict[str, Any] = {"imitation_error": None, "notes": notes}
+    if errors:
+        measured["imitation_error"], metres, angle = np.sqrt(np.mean(errors, 0)).tolist()
+        hand = HandError(skill.hand.robot.hand, 1e3 * metres, float(np.degrees(angle)))
+        measured["imitation_hand_error"] = asdict(hand)
     result = replace(skill, evidence={**skill.evidence, **measured, "method": {"name": "skill"}})
     result.memory.update(skill.memory)
     return SkillEstimate(result, tuple(mimics))
@@ -138,25 +147,21 @@ def replay(skill: Skill, shown: Sequence[Passages], index: int) -> SkillMimic:
     return mimic
 
 
-def _square_error(skill: Skill, mimic: SkillMimic, shown: Sequence[Passages], index: int) -> float:
-    """Return the mean square error at like phases: of the joints if they were recorded, else of the hand."""
+def _square_errors(skill: Skill, mimic: SkillMimic, shown: Sequence[Passages], index: int) -> np.ndarray:
+    """Return mean square errors at like phases: the imitation error, and the hand's distance and angle.
+
+    The first is of the joints if they were recorded, and else of the hand's coordinates.
+    """
     squares = []
     for stage, span in zip(shown, mimic.stages.values(), strict=True):
         joints = resample(mimic.time, mimic.states, np.linspace(*span, stage.times.shape[1]))[
             :, : len(skill.hand.lower)
         ]
-        gaps = (
-            joints - stage.joints[index]
-            if stage.joints.size
-            else (skill.hand.poses(joints) - stage.hand[index])[:, :3, 3]
-        )
-        squares.append(np.mean(gaps**2))
-    return float(np.average(squares, weights=[stage.duration for stage in shown]))
-
-
-def _unit(skill: Skill) -> str:
-    """That of the errors: the joints' if they were recorded, else the hand's."""
-    return skill.system.position_unit if skill.demonstrations else "m"
+        poses = skill.hand.poses(joints)
+        apart, angles = (poses - stage.hand[index])[:, :3, 3], frames.angle(poses, stage.hand[index])
+        gaps = joints - stage.joints[index] if stage.joints.size else apart
+        squares.append([np.mean(gaps**2), 3 * np.mean(apart**2), np.mean(angles**2) * skill.oriented])
+    return np.average(squares, 0, weights=[stage.duration for stage in shown])
 
 
 def ignored(skill: Skill) -> list[str]:
@@ -206,29 +211,13 @@ def outline(skill: Skill) -> list[tuple[str, str]]:
     return rows
 
 
-def errors_in_words(skill: Skill) -> list[str]:
-    expected, achieved = skill.evidence["expected_error"], skill.evidence["imitation_error"]
-    unit = _unit(skill)
-    lines = (
-        []
-        if expected is None
-        else [f"Expect a new demonstration to differ by {expected:.2g} {unit} RMS, given its places."]
-    )
-    return lines + (
-        []
-        if achieved is None
-        else [f"Imitation error: {achieved:.2g} {unit} RMS, at like moments of each stage."]
-    )
-
-
 def summary(skill: Skill) -> list[str]:
-    count, rows = len(skill.paths), outline(skill)
+    rows = outline(skill)
     width = max(len(name) for name, _ in rows)
     return [
-        f"A skill of {skill.duration:.1f} s, from {count} demonstration{'s' * (count > 1)}. "
-        f"The hand is the frame {skill.hand.robot.hand}.",
+        *verdict_lines(verdict(skill)),
+        f"\nThe stages and places, from {counted(len(skill.paths), 'demonstration')}:",
         *(f"  {name:<{width}}  {text}" for name, text in rows),
         *[f"No stage follows {', '.join(ignored(skill))}."] * bool(ignored(skill)),
-        *errors_in_words(skill),
         *(f"Note: {note}" for note in skill.evidence["notes"]),
     ]

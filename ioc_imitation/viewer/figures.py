@@ -76,21 +76,10 @@ class Figure:
                     "placement": flat(self.model.jointPlacements[joint].homogeneous.T),
                     "axis": flat(pointing(axis[3:] if turns else axis[:3]).homogeneous.T),
                     "turns": turns,
-                    "lengthwise": flat(_lengthwise(self.shapes[joint])),
                     "shapes": [shape.to_dict() for shape in self.shapes[joint]],
                 }
             )
         return {"base": [shape.to_dict() for shape in self.shapes[0]], "bodies": bodies}
-
-
-def _lengthwise(shapes: list[Shape]) -> np.ndarray:
-    """Return the direction of the longest cylinder's axis or other shape's side."""
-    sides = []
-    for shape in shapes:
-        corners = shape.corners()
-        sides.append(corners[[1] if shape.kind == "cylinder" else [4, 2, 1]] - corners[0])
-    longest = max(np.vstack([[1e-12, 0, 0], *sides]), key=np.linalg.norm)
-    return longest / np.linalg.norm(longest)
 
 
 def robot_figure(robot: Robot) -> Figure:

@@ -10,6 +10,7 @@ from ..skills.skill import Skill
 from ..systems import Robot
 from ..systems.batched import Batched
 from .props import Box, Floor, Prop, Sphere, ViaPoint
+from .remarks import remarks_on
 from .scene import Playable, scene_html
 from .skills import skill_html
 
@@ -27,11 +28,14 @@ def mimic_html(cost: "Cost", mimic: "Mimic") -> str:
         if isinstance(system, Robot) and not waypoint.hand:
             point = Batched([system.x[:count]], [hand_position(system)])(waypoint.target[:count])[0]
         if len(point) > 1:
-            props.append(ViaPoint(point, "goal" if waypoint.time is None else "via-point"))
+            props.append(
+                ViaPoint(point, "goal" if waypoint.time is None else f"via-point at {waypoint.time:g} s")
+            )
     if isinstance(cost, Skill):
         return skill_html(cost, mimic, props)
-    shown: dict[str, list[Playable]] = {"expert": list(cost.demonstrations[:1]), "mimic": [mimic]}
-    return scene_html(system, {label: motions for label, motions in shown.items() if motions}, props=props)
+    shown: dict[str, list[Playable]] = {"demonstration": list(cost.demonstrations[:1]), "mimic": [mimic]}
+    played = {label: motions for label, motions in shown.items() if motions}
+    return scene_html(system, played, props=props, remarks=remarks_on(mimic))
 
 
 def _obstacle(solid: Solid) -> Prop:

@@ -7,7 +7,8 @@ const scene = JSON.parse(element("scene").textContent);
 
 // The first six are Okabe and Ito's, which colour-blind readers can tell apart.
 const PALETTE = ["#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00"];
-const colorOf = (group) => PALETTE[group] ?? `hsl(${Math.round(group * 137.5) % 360}, 55%, ${35 + (group % 3) * 12}%)`;
+const colorOf = (group) => scene.colors[group] ?? PALETTE[group] ??
+  `hsl(${Math.round(group * 137.5) % 360}, 55%, ${35 + (group % 3) * 12}%)`;
 const PROP_STYLES = {
   Sphere: { color: "#b5524b", opacity: 0.7 },
   Box: { color: "#b5524b", opacity: 0.7 },
@@ -25,11 +26,14 @@ const outline = vectors(scene.outline);
 const bounds = new THREE.Box3().setFromPoints(outline);
 const middle = bounds.getCenter(new THREE.Vector3());
 const extent = Math.max(...bounds.getSize(new THREE.Vector3()).toArray());
-const duration = Math.max(...scene.motions.map((motion) => motion.times.at(-1)));
+const embedded = window !== window.top;
+const isShell = (group) => group === 0 && scene.labels.length > 1;
+let duration; // of the take that is playing
 
 // Shapes
 
-function geometryOf(shape) {
+// With a margin, the shape is that much larger on every side.
+function geometryOf(shape, margin = 0) {
   const geometry = {
     box: () => new THREE.BoxGeometry(1, 1, 1),
     sphere: () => new THREE.SphereGeometry(0.5, 32, 20),
@@ -38,6 +42,13 @@ function geometryOf(shape) {
       .setAttribute("position", new THREE.Float32BufferAttribute(shape.vertices, 3))
       .setIndex(shape.faces),
   }[shape.kind]();
+  if (margin) {
+    geometry.computeBoundingBox();
+    const [centre, size] = ["getCenter", "getSize"].map((get) => geometry.boundingBox[get](new THREE.Vector3()));
+    const sides = size.multiply(new THREE.Vector3().setFromMatrixScale(matrix(shape.matrix))).toArray();
+    geometry.center().scale(...sides.map((side) => 1 + (2 * margin) / Math.max(side, margin)));
+    geometry.translate(...centre.toArray());
+  }
   return geometry.applyMatrix4(matrix(shape.matrix));
 }
 
@@ -45,9 +56,9 @@ function paint(color, options = {}) {
   return new THREE.MeshPhongMaterial({ color, specular: 0x181818, shininess: 40, side: THREE.DoubleSide, ...options });
 }
 
-// Surfaces that coincide would flicker, or one would hide the rest. Instead the labels take turns at
-// being slightly nearer to the camera, by the geometry's `stripe` coordinate.
-function stripedPaint(group) {
+// Surfaces that coincide would flicker, so labels are moved towards the camera by slightly different amounts.
+// Bodies keep the legend's order. Traces take turns along their `stripe` coordinate, so that all are seen.
+function rankedPaint(group) {
   const material = paint(colorOf(group));
   material.defines = { GROUP: group.toFixed(1), GROUPS: scene.labels.length.toFixed(1) };
   material.extensions = { fragDepth: true };
@@ -55,8 +66,8 @@ function stripedPaint(group) {
     shader.vertexShader = shader.vertexShader.replace(
       "void main() {", "attribute float stripe; varying float vStripe; void main() { vStripe = stripe;");
     shader.fragmentShader = shader.fragmentShader.replace("void main() {", `varying float vStripe; void main() {
-      float turn = floor(mod(vStripe + GROUP, GROUPS)) / GROUPS;
-      gl_FragDepthEXT = gl_FragCoord.z - 0.006 * turn * (1.0 - gl_FragCoord.z);`);
+      float turn = floor(mod(vStripe + GROUP + 0.5, GROUPS)) / GROUPS;
+      gl_FragDepthEXT = gl_FragCoord.z - 0.006 * (1.0 - turn) * (1.0 - gl_FragCoord.z);`);
   };
   return material;
 }
@@ -70,9 +81,10 @@ function solid(geometry, material) {
   return Object.assign(new THREE.Mesh(geometry, material), { castShadow: !material.transparent });
 }
 
-// Only the nearest surface is blended, so that overlapping shapes look like one.
-function translucent(geometry, color, opacity, order) {
-  const options = { transparent: true, opacity, side: THREE.FrontSide };
+// Only the nearest surface is blended, so that overlapping shapes look like one. That hides what comes later
+// in the `order` and lies behind, so obstacles come first and the faint poses last.
+function translucent(geometry, color, opacity, order, side = THREE.FrontSide) {
+  const options = { transparent: true, opacity, side };
   return [paint(color, { ...options, colorWrite: false }), paint(color, options)].map((material, pass) =>
     Object.assign(solid(geometry, material), { renderOrder: 2 * order + pass }));
 }
@@ -86,20 +98,16 @@ function child(parent, transform) {
 
 // Motions
 
-const bodyGeometries = scene.bodies.map((body) => body.shapes.map((shape) => {
-  const geometry = geometryOf(shape);
-  const along = vector(body.lengthwise).divideScalar(extent * (scene.axes ? 0.02 : 0.05));
-  const stripes = vectors(geometry.attributes.position.array).map((point) => point.dot(along) + 0.013);
-  return geometry.setAttribute("stripe", new THREE.Float32BufferAttribute(stripes, 1));
-}));
+const [bodyGeometries, shellGeometries] = [0, 0.007 * extent].map((margin) =>
+  scene.bodies.map((body) => body.shapes.map((shape) => geometryOf(shape, margin))));
 
 // Builds the tree of bodies, and returns for each the node that turns about, or slides along, its own z.
-function buildFigure(root, dress) {
+function buildFigure(root, geometries, meshesOf) {
   const frames = [root];
   return scene.bodies.map((body, index) => {
     const joint = child(child(frames[body.parent], matrix(body.placement).multiply(matrix(body.axis))));
     const frame = child(joint, matrix(body.axis).invert());
-    for (const geometry of bodyGeometries[index]) frame.add(...dress(geometry));
+    for (const geometry of geometries[index]) frame.add(...meshesOf(geometry));
     frames.push(frame);
     return { joint, property: body.turns ? "rotation" : "position" };
   });
@@ -107,7 +115,7 @@ function buildFigure(root, dress) {
 
 // A tube along the hand's path, striped by the distance from one point, so that retraced paths agree.
 function traceOf(points) {
-  const radius = extent * (scene.motions.length > 6 ? 0.0018 : 0.0035);
+  const radius = extent * (scene.motions.length > 6 * scene.takes.length ? 0.0018 : 0.0035);
   const path = vectors(points);
   const kept = [0];
   path.forEach((point, index) => point.distanceTo(path[kept.at(-1)]) > radius / 2 && kept.push(index));
@@ -121,29 +129,53 @@ function traceOf(points) {
   return geometry.setAttribute("stripe", new THREE.Float32BufferAttribute(stripes, 1));
 }
 
+// The far side of a larger shell leaves a solid figure inside it in its own colour.
+function buildMotion(node, { group, joints, times, traces }, material) {
+  for (const trace of traces.map(traceOf).filter(Boolean)) node.add(solid(trace, material));
+  if (!joints.length) return [];
+  const figure = isShell(group)
+    ? buildFigure(node, shellGeometries, (geometry) => translucent(geometry, colorOf(group), 0.5, 2, THREE.BackSide))
+    : buildFigure(node, bodyGeometries, (geometry) => [solid(geometry, material)]);
+  return figure.map(({ joint, property }, index) => (
+    { name: `${joint.uuid}.${property}[z]`, type: "number", times, values: joints[index] }));
+}
+
+function buildEnds(node, { joints }) {
+  for (const key of [0, -1]) {
+    buildFigure(Object.assign(child(node), { name: "end" }), bodyGeometries, (each) => translucent(each, "#7d8896", 0.16, 4))
+      .forEach(({ joint, property }, index) => (joint[property].z = joints[index].at(key)));
+  }
+}
+
+// Returns the function that plays a take.
 function drawMotions(viewer) {
   const root = new THREE.Group();
   const groups = scene.labels.map(() => child(root));
-  const paints = scene.labels.map((_, group) => stripedPaint(group));
-  const tracks = scene.motions.flatMap((motion) => {
-    for (const trace of motion.traces.map(traceOf).filter(Boolean)) {
-      groups[motion.group].add(solid(trace, paints[motion.group]));
-    }
-    if (!motion.joints.length) return [];
-    const joints = buildFigure(child(groups[motion.group]), (geometry) => [solid(geometry, paints[motion.group])]);
-    return joints.map(({ joint, property }, index) => (
-      { name: `${joint.uuid}.${property}[z]`, type: "number", times: motion.times, values: motion.joints[index] }));
+  const paints = scene.labels.map((_, group) => rankedPaint(group));
+  const built = scene.motions.map((motion) => {
+    const node = child(groups[motion.group]);
+    return { ...motion, node, tracks: buildMotion(node, motion, paints[motion.group]) };
   });
-  // The first motion's first and last poses stay as faint ghosts.
-  for (const key of [0, -1]) {
-    buildFigure(child(groups[scene.motions[0].group]), (geometry) => translucent(geometry, "#7d8896", 0.16, 1))
-      .forEach(({ joint, property }, index) => (joint[property].z = scene.motions[0].joints[index].at(key)));
-  }
+  scene.takes.forEach((_, take) => {
+    const motion = built.find((each) => each.take === take && each.group === scene.ends);
+    if (motion) buildEnds(motion.node, motion);
+  });
   for (const shape of scene.base) root.add(solid(geometryOf(shape), paint("#8b95a1")));
   viewer.set_object(["Motions"], root);
-  const clip = { name: "motions", fps: 1, duration: duration + REST_AT_END, tracks };
-  viewer.set_animation([{ path: ["Motions"], clip }], { repetitions: Infinity });
-  groups.forEach((group, index) => addLegendRow(viewer, scene.labels[index], colorOf(index), group));
+  const rows = groups.map((group, index) => {
+    group.visible = !scene.hidden[index];
+    return addLegendRow(viewer, scene.labels[index], colorOf(index), group);
+  });
+  return (take) => {
+    const own = built.filter((each) => each.take === take);
+    for (const each of built) each.node.visible = each.take === take;
+    rows.forEach((row, group) => row.toggleAttribute("data-absent", !own.some((each) => each.group === group)));
+    element("seek").max = duration = Math.max(...own.map(({ times }) => times.at(-1)));
+    const clip = { name: "motions", fps: 1, duration: duration + REST_AT_END, tracks: own.flatMap(({ tracks }) => tracks) };
+    viewer.set_animation([{ path: ["Motions"], clip }], { repetitions: Infinity });
+    viewer.animator.mixer.timeScale = Number(element("speed").value);
+    viewer.animator.mixer.update(0);
+  };
 }
 
 // Surroundings
@@ -158,12 +190,14 @@ function drawProps(viewer) {
       groups.set(key, child(root));
       addLegendRow(viewer, label, color, groups.get(key));
     }
-    const order = { Floor: 0, Tube: 3 }[kind] ?? 2;
-    for (const geometry of shapes.map(geometryOf)) {
-      groups.get(key).add(...(opacity < 1 ? translucent(geometry, color, opacity, order) : [solid(geometry, paint(color))]));
+    for (const geometry of shapes.map((shape) => geometryOf(shape))) {
+      const meshes = kind === "Tube" ? translucent(geometry, color, opacity, 3) : [solid(geometry, paint(color,
+        { opacity, transparent: opacity < 1, depthWrite: opacity === 1, side: THREE.FrontSide }))];
+      groups.get(key).add(...meshes);
     }
   }
   viewer.set_object(["Props"], root);
+  return root;
 }
 
 function drawGround(viewer) {
@@ -221,10 +255,12 @@ function frame(viewer) {
     return { depth: (high - low) / (above + below), shift: (depth) => (high + low + (below - above) * depth) / 2 };
   }
   const legend = element("legend").getBoundingClientRect();
-  const vertical = fit(up, height, 64, 20);
-  const centred = fit(right, width, legend.right + 8, legend.right + 8);
-  const fitsCentred = centred.depth <= vertical.depth && 2 * legend.right + 16 < width;
-  const across = fitsCentred ? centred : fit(right, width, legend.right + 8, 20);
+  const onTop = legend.right > width / 2 && width <= 600; // as page.html puts it in a narrow window
+  const beside = onTop ? 10 : legend.right + 8;
+  const vertical = fit(up, height, 64, onTop ? Math.min(legend.bottom + 8, height / 2 - 20) : 20);
+  const centred = fit(right, width, beside, beside);
+  const fitsCentred = onTop || (centred.depth <= vertical.depth && 2 * beside < width);
+  const across = fitsCentred ? centred : fit(right, width, beside, 20);
   const depth = Math.max(across.depth, vertical.depth);
   camera.position.copy(back).multiplyScalar(depth)
     .addScaledVector(right, across.shift(depth)).addScaledVector(up, vertical.shift(depth));
@@ -235,21 +271,31 @@ function frame(viewer) {
 // Legend and controls. Users' text goes in as text, never as markup.
 
 function addLegendRow(viewer, label, color, object) {
-  const box = Object.assign(document.createElement("input"), { type: "checkbox", checked: true });
+  const box = Object.assign(document.createElement("input"), { type: "checkbox", checked: object.visible });
   box.style.color = color;
   box.onchange = () => {
     object.visible = box.checked;
     viewer.set_dirty();
   };
-  element("legend").appendChild(document.createElement("label")).append(box, label);
+  const row = element("labels").appendChild(document.createElement("label"));
+  row.append(box, label);
+  return row;
 }
 
-function addNote(text) {
-  element("legend").appendChild(document.createElement("p")).append(text);
+function addNote(text, where = "notes") {
+  element(where).appendChild(document.createElement("p")).append(text);
+}
+
+// Inside another page, the wheel and one finger scroll that page.
+function releaseScrolling() {
+  addEventListener("wheel", (event) => event.ctrlKey || event.metaKey || event.stopPropagation(), { capture: true });
+  for (const type of ["touchstart", "touchmove"]) {
+    addEventListener(type, (event) => event.touches.length > 1 || event.stopPropagation(), { capture: true });
+  }
+  element("pane").querySelector("canvas").style.touchAction = "pan-y";
 }
 
 function connectControls({ animator }) {
-  element("seek").max = duration;
   element("play").onclick = () => (animator.playing ? animator.pause() : animator.play());
   element("speed").onchange = ({ target }) => (animator.mixer.timeScale = Number(target.value));
   element("seek").oninput = ({ target }) => {
@@ -271,19 +317,33 @@ function start() {
   try {
     viewer = window.viewer = new MeshCat.Viewer(element("pane"));
   } catch {
-    return addNote("This browser has no WebGL. Switch it on, or open the page in another browser.");
+    return addNote("This browser has no WebGL. Switch it on, or open the page in another browser.", "remarks");
   }
   viewer.hide_background();
-  drawMotions(viewer);
-  drawProps(viewer);
+  const [play, props] = [drawMotions(viewer), drawProps(viewer)];
   addLights(viewer);
-  if (scene.labels.length > 1) addNote("Striped where they coincide.");
+  scene.remarks.forEach((text) => addNote(text, "remarks"));
+  if (isShell(0)) addNote(`Translucent: ${scene.labels[0]}.`);
+  addNote(`Faint poses: the start and the end of ${scene.labels[scene.ends]}.`);
+  addNote(`Drag to turn, drag with the right button to pan, and ${embedded ? "hold Ctrl and " : ""}scroll to zoom.`);
   drawGround(viewer);
-  scene.notes.forEach(addNote);
+  scene.notes.forEach((text) => addNote(text));
+  element("notes").open = innerWidth > 600 && scene.labels.length < 6;
+  element("take").append(...scene.takes.map((name) => new Option(name)));
+  element("take").hidden = scene.takes.length < 2;
+  element("take").onchange = ({ target }) => {
+    props.visible = target.selectedIndex === 0;
+    play(target.selectedIndex);
+  };
+  play(0);
   connectControls(viewer);
+  if (embedded) releaseScrolling();
   const reframe = () => frame(viewer);
-  reframe();
-  addEventListener("resize", reframe);
+  element("reset").onclick = () => {
+    reframe();
+    addEventListener("resize", reframe);
+  };
+  element("reset").click();
   viewer.controls.addEventListener("start", () => removeEventListener("resize", reframe));
 }
 

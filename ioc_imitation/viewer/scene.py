@@ -32,16 +32,52 @@ MAX_ROBOTS = 4
 
 
 def scene_html(
-    system: System, motions: Motions, *, props: Sequence[Prop | JointTube] = (), title: str | None = None
+    system: System,
+    motions: Motions,
+    *,
+    props: Sequence[Prop | JointTube] = (),
+    title: str | None = None,
+    remarks: Sequence[str] = (),
 ) -> str:
     """Return one offline page that plays the motions together, each from its own first sample.
 
     Args:
-        motions: for each label of the legend, a motion or recording, or several that share its colour.
+        motions: for each label of the legend, a motion or recording, or several that share its colour. Of
+            several labels the first is translucent, and the last has its ends drawn.
         props: obstacles, a floor, via-points and tubes to draw as well.
         title: the page's heading; by default the system's name.
+        remarks: lines to show under the legend.
     """
-    scene = _describe(system, motions, props) | {"title": system.name if title is None else title}
+    return takes_html(system, {"": motions}, props=props, title=title, remarks=remarks)
+
+
+def takes_html(
+    system: System,
+    takes: Mapping[str, Motions],
+    *,
+    props: Sequence[Prop | JointTube] = (),
+    title: str | None = None,
+    remarks: Sequence[str] = (),
+    colors: Mapping[str, str] | None = None,
+    hidden: Sequence[str] = (),
+    ends: str | None = None,
+) -> str:
+    """Return a scene with a menu of takes, each a set of motions. The `props` belong to the first.
+
+    Args:
+        colors: CSS colours by label, instead of the default ones.
+        hidden: the labels that are switched off at first.
+        ends: the label whose first and last poses are drawn; by default the last.
+    """
+    labels = list(dict.fromkeys(label for motions in takes.values() for label in motions))
+    scene = _describe(system, list(takes.values()), labels, props) | {
+        "takes": list(takes),
+        "colors": [(colors or {}).get(label) for label in labels],
+        "hidden": [label in hidden for label in labels],
+        "ends": len(labels) - 1 if ends is None else labels.index(ends),
+        "remarks": list(remarks),
+        "title": system.name if title is None else title,
+    }
     # Importing meshcat would start up IPython and ZeroMQ, and only its viewer is needed.
     viewer = Path(str(distribution("meshcat").locate_file("meshcat/viewer/dist")))
     sources = {
@@ -79,11 +115,14 @@ def show(
         write_text(output, page)
 
 
-def _describe(system: System, motions: Motions, props: Sequence[Prop | JointTube]) -> dict[str, Any]:
+def _describe(
+    system: System, takes: Sequence[Motions], labels: list[str], props: Sequence[Prop | JointTube]
+) -> dict[str, Any]:
     """Return all that player.js draws."""
     recordings = [
-        (group, _recording(system, label, motion))
-        for group, (label, given) in enumerate(motions.items())
+        ({"take": take, "group": labels.index(label)}, _recording(system, label, motion))
+        for take, motions in enumerate(takes)
+        for label, given in motions.items()
         for motion in (given if isinstance(given, Sequence) else [given])
     ]
     if not recordings:
@@ -103,9 +142,12 @@ def _describe(system: System, motions: Motions, props: Sequence[Prop | JointTube
     swept, hands = [], []
     for group, recording in recordings:
         data, points, hand = _play(figure, recording, max(MAX_KEYS // len(recordings), 100))
-        if isinstance(system, Robot) and sum(each["group"] == group for each in played) >= MAX_ROBOTS:
+        if (
+            isinstance(system, Robot)
+            and [each for each, _ in recordings[: len(played)]].count(group) >= MAX_ROBOTS
+        ):
             data |= {"times": [0, recording.duration], "joints": []}
-        played.append(data | {"group": group})
+        played.append(data | group)
         swept.append(points)
         hands.append(hand)
     points = np.vstack(swept)
@@ -120,7 +162,7 @@ def _describe(system: System, motions: Motions, props: Sequence[Prop | JointTube
     framed = [shape.corners() for prop, shapes in drawn if not isinstance(prop, Floor) for shape in shapes]
     crowded = not all(each["joints"] for each in played)
     return figure.to_dict() | {
-        "labels": [str(label) for label in motions],
+        "labels": [str(label) for label in labels],
         "motions": played,
         "props": [
             {"kind": type(prop).__name__, "label": prop.label, "shapes": [each.to_dict() for each in shapes]}
@@ -146,8 +188,6 @@ def _recording(system: System, label: str, motion: Playable) -> Demonstration:
         )
     positions = np.tile(np.clip(0, system.lower, system.upper)[:count], (len(motion.time), 1))
     positions[:, [system.position_names.index(name) for name in names]] = motion.positions
-    if motion.gripper is not None and motion.gripper_name in system.position_names:
-        positions[:, system.position_names.index(motion.gripper_name)] = motion.gripper
     if motion.gripper is not None and motion.gripper_name in system.position_names:
         positions[:, system.position_names.index(motion.gripper_name)] = motion.gripper
     return Demonstration(motion.time - motion.time[0], positions)

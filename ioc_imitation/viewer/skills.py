@@ -11,6 +11,7 @@ from ..skills.mimic import SkillMimic
 from ..skills.skill import Skill
 from ..systems import Robot
 from .props import Prop, Tube, ViaPoint
+from .remarks import remarks_on
 from .scene import scene_html
 
 MOST_PATHS, BEADS, BEAD = 5, 200, 0.003
@@ -37,5 +38,6 @@ def skill_html(skill: Skill, mimic: Mimic, props: Sequence[Prop] = ()) -> str:
     motion = Demonstration(mimic.time, mimic.positions, names=arm.joints, gripper=opening, gripper_name=joint)
     points = np.vstack([by_arc_length(path, BEADS) for path in skill.paths[:MOST_PATHS]])
     shown = Tube(points, np.tile(BEAD**2 * np.eye(3), (len(points), 1, 1)), "demonstrations")
-    places = [ViaPoint(pose[:3, 3], name) for name, pose in mimic.places.items()]
-    return scene_html(robot, {"mimic": motion}, props=[*props, *places, shown])
+    times = {each.name: f" at {each.time:.1f} s" for each in mimic.events}
+    places = [ViaPoint(pose[:3, 3], name + times.get(name, "")) for name, pose in mimic.places.items()]
+    return scene_html(robot, {"mimic": motion}, props=[*props, *places, shown], remarks=remarks_on(mimic))
