@@ -189,7 +189,7 @@ def test_the_comparison_ranks_shows_failures_and_keeps_colours(tmp_path, open_pa
     page, scene = tab.page.frames
     said, ranking = verdict_on(page), rows_of(page, "ranking")
     assert said["Best"].startswith("promp, with an error of 0.027 rad")
-    assert said["As good"].startswith("<b>mine</b>:")
+    assert said["Not ruled out"].startswith("<b>mine</b>:")
     assert said["Failed"] == "bilevel (on 2) and hjb-sos (on 4)."
     methods = found.to_dict()["methods"]
     assert list(ranking) == [each["method"] for each in methods]
@@ -219,7 +219,7 @@ def test_a_cost_of_version_1_has_a_verdict_and_no_share_that_the_prior_chose(nam
     opening, terms = page.partition("</header>")[0], re.search('<section id="cost">.*?</section>', page)[0]
     assert re.search("Unknown, as it takes three.* mm and .* degrees at the hand", opening)
     determined = not cost.evidence["method"]["undetermined"]
-    assert ("% for" in terms, "which the prior decided" not in opening) == (determined, determined)
+    assert ("% for" in terms, "are undetermined" not in opening) == (determined, determined)
 
 
 def test_version_1s_chosen_family_is_that_of_its_effort():

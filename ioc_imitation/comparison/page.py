@@ -40,7 +40,7 @@ def _verdict(found: "Comparison") -> dict[str, str]:
             "demonstrations."
         )
         if level := [row.method for row in others if _is_level(row, best)]:
-            lines["As good"] = f"{listed(level)}: behind by less than two standard errors."
+            lines["Not ruled out"] = f"{listed(level)}: too few or too varied results to rank behind it."
     if failed := [f"{row.method} (on {len(row.failures)})" for row in found.rows if row.failures]:
         lines["Failed"] = f"{listed(failed)}."
     return lines

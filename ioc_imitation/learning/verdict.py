@@ -62,14 +62,14 @@ def _plain(value: float) -> str:
 
 
 def _finding(cost: Cost, evidence: Evidence) -> str:
+    if not evidence.minima:
+        return "A cost for which the demonstrations are not local minima, only nearly stationary."
     if is_poor(cost, evidence):
         return "Nothing: this cost is no nearer to the demonstrations than a straight move."
-    if not evidence.minima:
-        return "A cost for which the demonstrations are nearly stationary, but not local minima."
     if evidence.shares:
         return _mixture(cost, evidence)
     if evidence.family == "path":
-        searched = " No simpler cost explains the motions." * (len(evidence.tried + evidence.screened) > 1)
+        searched = " No simpler cost was found for it." * (len(evidence.tried + evidence.screened) > 1)
         return f"To track a path of {cost.duration:.2g} s, which moves with its start and goal.{searched}"
     if evidence.family in (None, "features") or not evidence.effort:
         return f"A cost of {counted(len(terms(cost)), 'term')}, by the method {evidence.method or 'given'}."
@@ -79,7 +79,9 @@ def _finding(cost: Cost, evidence: Evidence) -> str:
     names |= {"spline"} if ":" in family else set() if names & aims else {"constant"}
     paid = [text for name, text in BLOCKS.items() if name in names]
     paid += ["speed"] * (evidence.effort != "control") + [EFFORTS.get(evidence.effort, evidence.effort)]
-    return f"The motions minimise {listed(paid)}{', with weights that vary in time' * ('varying' in family)}."
+    sure = open_weights(cost, evidence) == set() and not evidence.alternatives
+    varies = ", with weights that vary in time" * ("varying" in family)
+    return f"{'The motions minimise' if sure else 'One cost that fits weighs'} {listed(paid)}{varies}."
 
 
 def _mixture(cost: Cost, evidence: Evidence) -> str:
@@ -110,14 +112,14 @@ def _accuracy(cost: Cost, evidence: Evidence) -> str:
 
 def _unknown(cost: Cost, evidence: Evidence) -> str:
     if evidence.family == "path":
-        return "How it gives way to a via-point or an obstacle: its stiffness is a default."
+        return "How it gives way to a via-point or an obstacle: its stiffness is undetermined, and a default."
     loose = open_weights(cost, evidence)
     lines = [f"The data cannot tell apart {_some(names)}." for names in evidence.confounded]
     if loose is None:
         lines.append("Which weights the data determine, as this method does not say.")
     elif loose:
         total = counted(len(terms(cost)), "weight")
-        lines.append(f"{len(loose)} of {total}, marked ?, which the prior decided more than the data.")
+        lines.append(f"{len(loose)} of {total} are undetermined (marked ?): they may be over 25% off.")
     if evidence.alternatives and not evidence.shares:
         lines.append(f"Other costs predict about as well: {_some(evidence.alternatives)}.")
     if evidence.rival_distance is not None:

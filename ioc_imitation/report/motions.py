@@ -169,15 +169,14 @@ def _tube(study: Study) -> Html:
     pinches = [f"{number(time[n], 2)} s" for n in narrow_places(np.linalg.norm(tube.radii, axis=1))]
     price = (
         f"In the mimic of {study.label(min(study.mimics))}, moving {detour} at {number(time[step])} s adds "
-        f"{number(tube.level)} to the total cost{study.caveat}."
+        f"at least {number(tube.level)} to the total cost{study.caveat}."
     )
     if study.is_path:  # its tube is alike throughout
-        return tag("p", price, " The spread above says where the demonstrations were precise.")
+        return tag("p", price)
     return join(
         tag(
             "p",
             price,
-            " No detour of that size is cheaper.",
             f" It is held most tightly at {listed(pinches)}{study.caveat}." * bool(pinches),
         ),
         note(

@@ -27,10 +27,10 @@ def narrow_places(widths: np.ndarray) -> np.ndarray:
     return find_peaks(-widths, prominence=NARROW * widths.max())[0]
 
 
-def spread_section(study: Study) -> Html:
+def spread_section(study: Study) -> Html | None:
     shown, count = study.cost.demonstrations, study.cost.system.position_count
     if len(shown) < 2:
-        return tag("p", "It takes two demonstrations or more to see where they agree.")
+        return None
     positions = np.array([evenly(each.time, each.states[:, :count], len(PHASES)) for each in shown])
     aligned = np.array([resample(PHASES, *pair) for pair in zip(positions, warps(positions), strict=True)])
     time, sentences, figures = PHASES * np.mean([each.duration for each in shown]), [], []

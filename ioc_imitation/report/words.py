@@ -150,7 +150,8 @@ def cost_section(study: Study) -> Html:
         tag(
             "p",
             "The motion minimises the weighted sum of these terms over time.",
-            " A weight marked ? was decided by the prior more than by the data." * bool(study.loose),
+            " A weight marked ? is undetermined: over 25% open, or the prior's choice alone."
+            * bool(study.loose),
             " Whether the data determine these weights is not known." * (study.loose is None),
             f" Along its mimics it pays {listed(parts)}{study.caveat}." * bool(parts),
         ),

@@ -141,7 +141,7 @@ def _describe(
     played: list[dict[str, Any]] = []
     swept, hands = [], []
     for group, recording in recordings:
-        data, points, hand = _play(figure, recording, max(MAX_KEYS // len(recordings), 100))
+        data, points, hand = _play(figure, recording, max(MAX_KEYS // len(recordings) // len(takes), 100))
         if (
             isinstance(system, Robot)
             and [each for each, _ in recordings[: len(played)]].count(group) >= MAX_ROBOTS
