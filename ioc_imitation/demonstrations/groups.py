@@ -33,7 +33,7 @@ def largest_group(demonstrations: Sequence[Demonstration]) -> tuple[list[int], l
         for part in (paths, paths - (1 - shares) * paths[:, :1] - shares * paths[:, -1:], paths[:, [0, -1]])
     )
     extent = np.median(np.linalg.norm(np.ptp(paths, axis=1), axis=1))
-    usual = np.median(np.sort(whole, 1)[:, 1]) if count > 2 else PLAINLY * extent / 2
+    usual = np.median(np.sort(whole, 1)[:, 1]) if count > 2 else PLAINLY * extent
     apart = (whole > APART * usual) & (shapes > PLAINLY * extent)
     other_way = apart & (shapes > APART * ends)
     labels = connected_components(~other_way)[1]

@@ -8,6 +8,7 @@ optimality system at the optimum: one more right-hand side of its Riccati sweep 
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import cached_property
 from typing import Any, cast
 
 import numpy as np
@@ -29,7 +30,7 @@ STILL = 1e-3
 """As a share of their spread, how far the velocities at rest may be from zero."""
 
 SLOW = 0.1
-"""The same where a recording was cut, as motion below that is taken for rest."""
+"""The most that they may be where a recording was cut."""
 
 LEAST_ERROR = 1e-7
 """As a share of the spread: the solver's own accuracy."""
@@ -84,37 +85,52 @@ class Bilevel(Descent[Solution]):
         self._least_error = least_error
         self._noise = pooled(noise, self._groups, recorded)
         self._smooth_samples = SMOOTH_SAMPLES * (independent / len(noise) if independent else 1.0)
-        # The ends may move as far as they are uncertain, so that they cannot absorb a misfit of the cost.
-        size, count, grid = system.state_size, system.position_count, start.grid
-        variances = (self._noise + pooled(samples.mean_squares(start), self._groups, recorded))[:size] + 1e-10
-        # An unrecorded velocity is open by the positions' noise over a step, by what it changes in the step
-        # beside that end, and by the angle that the motion turns through between sparse samples.
-        noisy = (
-            variances[:count].mean()
-            * (start.scales[0] / start.scales[:size] / grid.step ** (np.arange(size) // count)) ** 2
-        )
-        changes = np.abs(np.diff(start.points[..., :size], axis=1))[:, [0, -1]] / start.scales[:size]
-        turns = grid.durations[:, None] / samples.counts[:, :1] * start.scales[count] / start.scales[0]
-        unrecorded = noisy[:, None] + (0.005 + changes + turns[:, None] ** 2) ** 2
-        ends, open_by = (
-            start.points[:, [0, -1], :size],
-            np.where(recorded[:, None, :size], variances, unrecorded),
-        )
+        ends, open_by = self._end_variances(recorded)
         if resting is not None and doubts is not None:
-            still = resting[..., None] & (np.arange(size) >= count)
-            gained = changes * (doubts / grid.step)[..., None] + SLOW * (doubts > 0)[..., None]
-            gained = (gained + sharp * (changes + np.abs(ends) / start.scales[:size])) * (size == 2 * count)
-            ends, open_by = np.where(still, 0.0, ends), np.where(still, STILL**2 + gained**2, open_by)
-            inner = (
-                np.abs(np.diff(start.points[:, [1, 2, -3, -2], :count], axis=1))[:, ::2]
-                / start.scales[:count]
-            )
-            open_by[..., :count] += (inner * (doubts / grid.step)[..., None] / 2) ** 2
+            ends, open_by = self._at_rest(ends, open_by, resting, doubts, sharp)
         self._nodes = [0] if free_end else [0, -1]
         self._ends, self._end_precisions = (
             ends[:, self._nodes],
             1 / open_by[:, self._nodes].reshape(len(noise), -1),
         )
+
+    @cached_property
+    def _changes(self) -> np.ndarray:
+        """The scaled change of the states in the first two and the last two steps, shape (D, 4, n_x)."""
+        size = self.start.system.state_size
+        return (
+            np.abs(np.diff(self.start.points[..., :size], axis=1))[:, [0, 1, -2, -1]]
+            / self.start.scales[:size]
+        )
+
+    def _end_variances(self, recorded: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return the ends, and how far they may move: as far as they are uncertain, so as to hide no misfit."""
+        start, samples, grid = self.start, self.samples, self.start.grid
+        size, count = start.system.state_size, start.system.position_count
+        variances = (self._noise + pooled(samples.mean_squares(start), self._groups, recorded))[:size] + 1e-10
+        # An unrecorded velocity is open by the positions' noise over a step, by what it changes in the step
+        # beside that end, and by the angle that the motion turns through between sparse samples.
+        per_step = start.scales[0] / start.scales[:size] / grid.step ** (np.arange(size) // count)
+        turns = grid.durations[:, None] / samples.counts[:, :1] * start.scales[count] / start.scales[0]
+        unrecorded = (0.005 + self._changes[:, [0, -1]] + turns[:, None] ** 2) ** 2
+        unrecorded += variances[:count].mean() * per_step[:, None] ** 2
+        return start.points[:, [0, -1], :size], np.where(recorded[:, None, :size], variances, unrecorded)
+
+    def _at_rest(
+        self, ends: np.ndarray, variances: np.ndarray, resting: np.ndarray, doubts: np.ndarray, sharp: bool
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Hold the ends that are `resting` at rest, but for what a cut may have missed."""
+        system, step = self.start.system, self.start.grid.step[..., None]
+        size, count, scales = system.state_size, system.position_count, self.start.scales[: system.state_size]
+        changes, steps = self._changes[:, [0, -1]], doubts[..., None] / step
+        # The speed that is gained in the doubt of time, and within two deviations of the noise: v^2 = 2 a q.
+        unseen = np.sqrt(4 * np.sqrt(self._noise[0]) * scales[0] / scales * changes / step)
+        gained = np.hypot(changes * steps, np.minimum(unseen, SLOW) * (steps > 0))
+        gained = (gained + sharp * (changes + np.abs(ends) / scales)) * (size == 2 * count)
+        still = resting[..., None] & (np.arange(size) >= count)
+        variances = np.where(still, STILL**2 + gained**2, variances)
+        variances[..., :count] += (self._changes[:, 1:3, :count] * steps / 2) ** 2
+        return np.where(still, 0.0, ends), variances
 
     def problem(self, weights: np.ndarray, points: np.ndarray) -> Problem:
         """Pose the inner problems, between the ends of `points`."""

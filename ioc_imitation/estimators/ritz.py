@@ -92,9 +92,10 @@ class Linearisation:
         self.ends = np.concatenate([ends[:, :, 0], np.where(resting, 0.0, ends[:, :, 1])], 1)
         # An end is open by the noise, and by what changes in its doubt of time or, under way, in a sample.
         noise, counts = self.noise[:, None, None] + 1e-10, self.counts[:, None, None]
-        slow = SLOW * np.abs(self.points[:, :, 1]).max((1, 2), keepdims=True) * (doubts > 0)
+        hidden = 4 * np.sqrt(noise) * np.abs(ends[:, :, 2]) * (doubts > 0)  # v^2 = 2 a q, within the noise
+        hidden = np.minimum(hidden, (SLOW * np.abs(self.points[:, :, 1]).max((1, 2), keepdims=True)) ** 2)
         moving = (ends[:, :, 2] / counts) ** 2 + noise * counts**2 / 10
-        speeds = np.where(resting, (ends[:, :, 2] * doubts) ** 2 + slow**2 + 1e-8, moving)
+        speeds = np.where(resting, (ends[:, :, 2] * doubts) ** 2 + hidden + 1e-8, moving)
         inner = along(np.array([0.03, 0.97]))[:, :, 1] / 2
         self.precisions = 1 / np.concatenate([noise + (inner * doubts) ** 2, speeds], 1)
         designs = [_design((each.time - each.time[0]) / each.duration) for each in demonstrations]

@@ -15,6 +15,7 @@ from .determination import alternatives, determination, shares
 from .evidence import Tried
 from .measuring import Estimate, measure
 from .paths import PathFit
+from .screening import ROUGHLY
 from .search import Search, label
 from .trials import CLEARLY, FEWEST_FOLDS, Trial
 from .verdict import is_poor
@@ -36,7 +37,9 @@ def estimate_of(search: Search, chosen: Fit | PathFit) -> Estimate:
         evidence = replace(estimate.evidence, undetermined=weighed)
     else:
         task, trial = chosen.candidate.task, Trial.of(chosen)
-        ends = task.ends(chosen.refined.solution.points, exact=trial.explains())
+        # A cost that explains the motion says best where it began. Any other might hide its misfit there.
+        motions = chosen.refined.solution if trial.explains(ROUGHLY) else task.projection.expansion
+        ends = task.ends(motions.points, exact=trial.explains())
         others = alternatives(chosen, trial) if chosen.refinable or trial.explains() else []
         default, count = ends[0].copy(), task.system.position_count
         cut = np.array(task.demonstrations[0].rests)  # there the recording shows the position well
@@ -47,7 +50,7 @@ def estimate_of(search: Search, chosen: Fit | PathFit) -> Estimate:
         evidence = replace(
             estimate.evidence, minima=chosen.minima, alternatives=[label(each.family) for each in rivals]
         )
-        if task.onset_doubts.any() and evidence.expected_error is not None:
+        if task.onset_doubts.any() and trial.explains(ROUGHLY) and evidence.expected_error is not None:
             # A new motion's duration is given. A cut recording's is a little off, which the fit allows for.
             evidence = replace(evidence, expected_error=min(evidence.expected_error, trial.error))
         evidence = determination(evidence, chosen, trial, rivals) if chosen.refinable else evidence

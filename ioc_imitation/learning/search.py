@@ -79,6 +79,8 @@ class Search:
         disguised = stands_for_a_path(trial)
         if trial.explains(slack) and not disguised:
             return True
+        if len(trial.fitted) < FEWEST_FOLDS:  # nothing shows which of the path's details matter
+            return CLEARLY * trial.error < self.path.trial.error
         own, path = (each.score(NEAR_ENOUGH, len(trial.fitted)) for each in (trial, self.path.trial))
         return own.loss + np.log(CLEARLY) * (1 if disguised or trial.task.are_repeats else 0.5) < path.loss
 

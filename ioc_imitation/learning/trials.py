@@ -62,9 +62,8 @@ class Trial:
     @property
     def size(self) -> float:
         """The number of weights. A spline counts as no more than the smooth samples that it can absorb."""
-        most = MODES * self.task.system.position_count
         if self.features is None:
-            return most
+            return MODES * self.task.system.position_count
         sizes = [each.basis.size for each in self.features.members]
         # Of two that are level, plain torque is the plainer, and one that keeps its shape the safer.
         ties = (self.family.effort != "torque") / 4 - self.family.paced / 2
