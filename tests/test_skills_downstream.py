@@ -38,6 +38,14 @@ def test_the_report_tells_the_task(folder):
     page = (folder / "report.html").read_text()
     assert "<strong>grasp</strong>: at (" in page
     assert "following bin" in page
+    skill = ioc.Cost.load(folder / "cost.json")
+    errors = [1e3 * stage.error for stage in skill.stages]
+    opening = page.partition("</header>")[0]
+    assert "The grasp moves with the box, and the release moves with the bin." in opening
+    assert f"{min(errors):.0f} to {max(errors):.0f} mm from the hand" in opening
+    assert f"{skill.evidence['imitation_hand_error']['degrees']:.2g} degrees" in opening
+    widest = float(re.search(r"and at most (\d+) mm", page)[1])
+    assert widest == pytest.approx(1e3 * np.linalg.norm(skill.paths.std(0, ddof=1), axis=1).max(), rel=0.05)
 
 
 def test_ros_files_keep_the_gripper_apart_and_the_arm_rests_while_it_moves(folder):

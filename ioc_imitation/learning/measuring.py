@@ -99,10 +99,11 @@ def measure(
     straight = np.linspace(task.positions[:, 0], task.positions[:, -1], task.positions.shape[1], axis=1)
     distances = projection.position_errors(projection.mean_squares)
     evidence, reached = Evidence.of(cost), solution.points[:, [0, -1], : task.system.state_size]
+    bounds = [each.bound for each in evidence.records] or [None] * len(errors)
     records = [
-        Record(each.source, each.duration, len(each.time), float(distance), float(error), known.bound, own)
-        for each, distance, error, known, own in zip(
-            task.demonstrations, distances, errors, evidence.records, reached, strict=True
+        Record(each.source, each.duration, len(each.time), float(distance), float(error), bound, own)
+        for each, distance, error, bound, own in zip(
+            task.demonstrations, distances, errors, bounds, reached, strict=True
         )
     ]
     evidence = replace(

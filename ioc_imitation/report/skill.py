@@ -13,7 +13,8 @@ from ..skills.stages import Blocks
 from ..skills.summary import ignored, outline
 from ..viewer.mimics import mimic_html
 from .markup import Html, bullets, frame, join, note, number, table, tag
-from .plots import MIMIC, PALETTE, TUBE, Curve, legend, plot
+from .plots import EXPERT, MIMIC, PALETTE, TUBE, Curve, legend, plot
+from .spread import spread_in_words, spread_of
 
 _TURNS = {
     "pose": "turn with the hand's pose there",
@@ -44,6 +45,7 @@ def skill_sections(skill: Skill) -> dict[str, tuple[str, Html]]:
     return {
         "task": ("The task", task),
         "imitation": ("The mimic", _mimic(skill)),
+        **({"spread": ("Where the demonstrations agree", _spread(skill))} if len(skill.paths) > 1 else {}),
         "cost": ("The stages' costs", costs),
         "notes": ("Notes on the recordings", bullets(skill.evidence["notes"]) or note("There are none.")),
     }
@@ -58,6 +60,19 @@ def _in_words(blocks: Blocks) -> str:
     middle = "swings round the base" if blocks.arc else "follows the line between the ends"
     return f"{ends} The hand {middle}." + " The path's shape is regressed on where they are." * bool(
         blocks.ridge
+    )
+
+
+def _spread(skill: Skill) -> Html:
+    time = np.linspace(0, sum(stage.duration for stage in skill.stages), skill.paths.shape[1])
+    widths = 1e3 * spread_of(skill.paths)
+    return join(
+        tag("p", f"The spread of the hand is {spread_in_words(time, widths, 'mm')}"),
+        tag("div.plots", plot("spread of the hand", "mm", [Curve(time, widths, EXPERT)], from_zero=True)),
+        note(
+            "The spread is the demonstrations' standard deviation, aligned in time and without the waiting. "
+            "It includes how far their places were apart."
+        ),
     )
 
 

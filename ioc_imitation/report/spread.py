@@ -38,8 +38,8 @@ def spread_section(study: Study) -> Html | None:
     for (name, unit), points in study.points(positions).items():
         timed, warped = spread_of(points), spread_of(in_place[name, unit])
         sentences += [
-            tag("p", f"The spread of {name} is {_in_words(time, timed, unit)}"),
-            note(f"With their timing aligned, it is {_in_words(time, warped, unit)}"),
+            tag("p", f"The spread of {name} is {spread_in_words(time, timed, unit)}"),
+            note(f"With their timing aligned, it is {spread_in_words(time, warped, unit)}"),
         ]
         curves = [
             Curve(time, timed, EXPERT, label="as timed"),
@@ -56,7 +56,7 @@ def spread_section(study: Study) -> Html | None:
     )
 
 
-def _in_words(time: np.ndarray, widths: np.ndarray, unit: str) -> str:
+def spread_in_words(time: np.ndarray, widths: np.ndarray, unit: str) -> str:
     def size(index: int) -> str:
         return f"{number(round(widths[index], 6), 2)} {unit}".strip()
 

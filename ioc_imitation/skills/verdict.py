@@ -54,5 +54,5 @@ def _accuracy(skill: Skill) -> str:
     if shown := skill.evidence.get("imitation_hand_error"):
         hand = HandError(**shown)
         words = hand_in_words(hand) if skill.oriented else f"{hand.mm:.0f} mm at the hand"
-        lines.append(f"On those shown, counting timing too, {words}.")
+        lines.append(f"On those shown, {words}, RMS.")
     return " ".join(lines)
