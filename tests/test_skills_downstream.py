@@ -38,7 +38,7 @@ def test_the_report_tells_the_task(folder):
     page = (folder / "report.html").read_text()
     assert "<strong>grasp</strong>: at (" in page
     assert "following bin" in page
-    skill = ioc.Cost.load(folder / "cost.json")
+    skill = Cost.load(folder / "cost.json")
     errors = [1e3 * stage.error for stage in skill.stages]
     opening = page.partition("</header>")[0]
     assert "The grasp moves with the box, and the release moves with the bin." in opening

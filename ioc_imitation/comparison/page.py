@@ -26,7 +26,7 @@ def comparison_html(found: "Comparison") -> str:
     }
     if remarks := bullets(found.remarks):
         sections["notes"] = "Failures and notes", remarks
-    return document(f"Methods compared on {found.system.name}", [definitions(_verdict(found))], sections)
+    return document(f"Methods compared on {found.system.name}", definitions(_verdict(found)), sections)
 
 
 def _verdict(found: "Comparison") -> dict[str, str]:

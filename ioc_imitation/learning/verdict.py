@@ -13,6 +13,9 @@ Verdict = dict[str, str]
 
 LEARNED, EXPECTED, UNKNOWN, NEXT = "Learned", "Expected error", "Still unknown", "Record next"
 
+MISFIT = 0.15
+"""An RMS imitation error above this share of the largest move is called poor."""
+
 EFFORTS = {"net-torque": "torque net of gravity", "control": "control effort"}
 BLOCKS = {
     "constant": "the distance from a fixed goal",
@@ -29,7 +32,7 @@ def verdict(cost: Cost, evidence: Evidence) -> Verdict:
     if not evidence.records and evidence.error is None:
         return {LEARNED: "Nothing: this cost was written down, and has no demonstrations."}
     return {
-        LEARNED: _finding(cost, evidence),
+        LEARNED: _finding(cost, evidence) + _misfit(cost, evidence),
         EXPECTED: _accuracy(cost, evidence),
         UNKNOWN: _unknown(cost, evidence),
         NEXT: _advice(cost, evidence),
@@ -52,6 +55,13 @@ def open_weights(cost: Cost, evidence: Evidence) -> set[str] | None:
     return names & loose.union(*evidence.confounded)
 
 
+def moves(cost: Cost) -> np.ndarray:
+    """Return the largest range that each position covers in one demonstration."""
+    count = cost.system.position_count
+    ranges = [np.ptp(each.states[:, :count], axis=0) for each in cost.demonstrations]
+    return np.max([np.zeros(count), *ranges], axis=0)
+
+
 def hand_in_words(hand: HandError) -> str:
     mm, degrees = (_plain(value) for value in (hand.mm, hand.degrees))
     return f"{mm} mm and {degrees} degrees at the hand ({hand.frame})"
@@ -72,7 +82,8 @@ def _finding(cost: Cost, evidence: Evidence) -> str:
         searched = " No simpler cost was found for it." * (len(evidence.tried + evidence.screened) > 1)
         return f"To track a path of {cost.duration:.2g} s, which moves with its start and goal.{searched}"
     if evidence.family in (None, "features") or not evidence.effort:
-        return f"A cost of {counted(len(terms(cost)), 'term')}, by the method {evidence.method or 'given'}."
+        method = f", by the method {evidence.method}" * bool(evidence.method)
+        return f"A cost of {counted(len(terms(cost)), 'term')}{method}."
     family = evidence.family or ""
     names = {part.partition(":")[0].removesuffix("-pose") for part in family.split("+")}
     aims = {"effort", "varying-effort", "own-goal", "line", "spline", "coupled-spline"}
@@ -82,6 +93,13 @@ def _finding(cost: Cost, evidence: Evidence) -> str:
     sure = open_weights(cost, evidence) == set() and not evidence.alternatives
     varies = ", with weights that vary in time" * ("varying" in family)
     return f"{'The motions minimise' if sure else 'One cost that fits weighs'} {listed(paid)}{varies}."
+
+
+def _misfit(cost: Cost, evidence: Evidence) -> str:
+    poor = (evidence.imitation_error or 0) > MISFIT * moves(cost).max() > 0
+    return " It imitates the demonstrations poorly, so do not take it for the demonstrator's cost." * bool(
+        poor
+    )
 
 
 def _mixture(cost: Cost, evidence: Evidence) -> str:
@@ -118,8 +136,8 @@ def _unknown(cost: Cost, evidence: Evidence) -> str:
     if loose is None:
         lines.append("Which weights the data determine, as this method does not say.")
     elif loose:
-        total = counted(len(terms(cost)), "weight")
-        lines.append(f"{len(loose)} of {total} are undetermined (marked ?): they may be over 25% off.")
+        count = f"{len(loose)} of {len(terms(cost))}"
+        lines.append(f"Weights marked ? ({count}) are undetermined: they may be over 25% off.")
     if evidence.alternatives and not evidence.shares:
         lines.append(f"Other costs predict about as well: {_some(evidence.alternatives)}.")
     if evidence.rival_distance is not None:

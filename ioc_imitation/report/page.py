@@ -13,7 +13,7 @@ from ..learning.verdict import verdict
 from ..parallel import one_blas_thread
 from ..skills.skill import Skill
 from ..skills.verdict import verdict as skill_verdict
-from .markup import Html, definitions, join, number, tag
+from .markup import Html, definitions, join, note, number, tag
 from .motions import detour_section, imitation_section
 from .skill import skill_sections
 from .spread import spread_section
@@ -30,9 +30,6 @@ SECTIONS = {
     "fit": ("Each recording", fit_section),
     "bound": ("The error bound", bound_section),
 }
-
-POOR = 0.15
-"""An RMS imitation error above this share of the largest move is called poor."""
 
 # The page itself has no script. The scene's frame inherits this policy, and has.
 HEAD = Html(
@@ -53,16 +50,16 @@ def report_html(cost: Cost, *, progress: Callable[[str], None] = quiet) -> str:
     """Return the page that `explain` writes."""
     with one_blas_thread():
         if isinstance(cost, Skill):
-            opening = [definitions(skill_verdict(cost))]
+            opening = definitions(skill_verdict(cost))
             return document(f"The learned skill of {cost.system.name}", opening, skill_sections(cost))
         study = Study.of(cost, progress)
         sections = {key: (title, text) for key, (title, write) in SECTIONS.items() if (text := write(study))}
     title = f"{'The learned cost' if cost.demonstrations else 'A cost'} of {cost.system.name}"
-    opening = [definitions(verdict(cost, study.evidence)), _warnings(study), tag("p.note", _origin(study))]
+    opening = join(definitions(verdict(cost, study.evidence)), _failures(study), note(_origin(study)))
     return document(title, opening, sections)
 
 
-def document(title: str, summary: list[Html], sections: dict[str, tuple[str, Html]]) -> str:
+def document(title: str, summary: Html, sections: dict[str, tuple[str, Html]]) -> str:
     """Return a page of sections, each a title and its content under an anchor."""
     style = Html(Path(__file__).with_name("report.css").read_text(encoding="utf-8"))
     links = tag("nav", (tag("a", name, href=f"#{key}") for key, (name, _) in sections.items()))
@@ -91,11 +88,7 @@ def _origin(study: Study) -> str:
     return " \N{MIDDLE DOT} ".join(str(fact) for fact in facts if fact)
 
 
-def _warnings(study: Study) -> Html:
-    """Return what a reader must know before any detail."""
-    evidence, lines = study.evidence, []
-    if (evidence.imitation_error or 0) > POOR * study.moves.max() > 0:
-        lines.append("This cost imitates its demonstrations poorly. Do not read its weights as the expert's.")
-    if study.failures:
-        lines.append(f"No optimal motion was found for {counted(len(study.failures), 'demonstration')}.")
-    return join(tag("p.warning", line) for line in lines)
+def _failures(study: Study) -> Html | None:
+    if not study.failures:
+        return None
+    return tag("p.warning", f"No optimal motion was found for {counted(len(study.failures), 'task')}.")

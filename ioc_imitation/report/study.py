@@ -134,13 +134,6 @@ class Study:
             for unit, columns in system.positions_by_unit.items()
         }
 
-    @property
-    def moves(self) -> np.ndarray:
-        """The largest range that each position covers in one demonstration."""
-        count = self.cost.system.position_count
-        ranges = [np.ptp(each.states[:, :count], axis=0) for each in self.cost.demonstrations]
-        return np.max([np.zeros(count), *ranges], axis=0)
-
     def label(self, index: int) -> str:
         """Name a demonstration, with its number if its source is not its own."""
         sources = [record.source for record in self.evidence.records] or ["the cost's own task"]

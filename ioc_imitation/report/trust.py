@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from ..costs.words import counted
+from ..learning.verdict import moves
 from .markup import Html, bar, bullets, join, note, number, table, tag
 from .plots import interval_mark
 from .study import Study
@@ -197,7 +198,7 @@ def bound_section(study: Study) -> Html | None:
         if bound is not None:
             verdict = tag("b.firm", "holds") if measured <= bound else tag("b.loose", "exceeded")
             verdict = tag("span", "within solver noise") if bound < measured <= bound + noise else verdict
-            if measured <= bound and bound > np.linalg.norm(study.moves):
+            if measured <= bound and bound > np.linalg.norm(moves(cost)):
                 verdict = tag("span", "holds, but is wider than the motion")
         rows.append([study.label(index), number(bound, 2), number(measured, 2), verdict])
     if not bounded:
