@@ -43,6 +43,9 @@ def exit_status(work: Callable[[], object]) -> int:
         return error.exit_status
     except KeyboardInterrupt:
         return 130
+    except BrokenPipeError:  # the reader, such as `head`, has seen enough
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
     finally:
         _owns_signals.reset(owned)
     return 0

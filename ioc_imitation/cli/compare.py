@@ -62,8 +62,10 @@ def run(arguments: argparse.Namespace) -> None:
         progress=progress,
         **learning_options(arguments),
     )
-    report(arguments, found.to_dict(), str(found))
-    if not any(row.errors for row in found.rows):
-        raise SolveError("No method gave a motion. The table says why for each.")
-    found.draw(arguments.output)
+    try:
+        if not any(row.errors for row in found.rows):
+            raise SolveError("No method gave a motion. The table says why for each.")
+        found.draw(arguments.output)
+    finally:
+        report(arguments, found.to_dict(), str(found))
     progress(f"Wrote {arguments.output}.")

@@ -14,6 +14,9 @@ State = TypeVar("State")
 SMOOTH_SAMPLES = 3
 """A misfit that is not white noise counts as this many independent samples a coordinate and demonstration."""
 
+NOISE_MARGIN = 1.2
+"""A misfit within this factor of the noise's estimated variance is all taken for noise."""
+
 
 class Model:
     """The Gauss-Newton model in (theta, a demonstration's own ends), with those ends eliminated.

@@ -22,7 +22,7 @@ from ..costs.features import Features, WeightedFeatures
 from ..errors import SolveError
 from ..systems.scaling import kinds, pooled
 from ..systems.taylor import Expansion
-from .descent import SMOOTH_SAMPLES, Descended, Descent, Model
+from .descent import NOISE_MARGIN, SMOOTH_SAMPLES, Descended, Descent, Model
 from .prior import Prior
 from .roles import Roles
 
@@ -32,7 +32,7 @@ STILL = 1e-3
 SLOW = 0.1
 """The most that they may be where a recording was cut."""
 
-LEAST_ERROR = 1e-7
+LEAST_ERROR = 5e-8
 """As a share of the spread: the solver's own accuracy."""
 
 Refined = Descended[Solution]
@@ -104,7 +104,7 @@ class Bilevel(Descent[Solution]):
         )
 
     def _end_variances(self, recorded: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Return the ends, and how far they may move: as far as they are uncertain, so as to hide no misfit."""
+        """Return the ends, and how far they may move: only as far as they are uncertain."""
         start, samples, grid = self.start, self.samples, self.start.grid
         size, count = start.system.state_size, start.system.position_count
         variances = (self._noise + pooled(samples.mean_squares(start), self._groups, recorded))[:size] + 1e-10
@@ -127,7 +127,7 @@ class Bilevel(Descent[Solution]):
         unseen = np.sqrt(4 * np.sqrt(self._noise[0]) * scales[0] / scales * changes / step)
         gained = np.hypot(changes * steps, np.minimum(unseen, SLOW) * (steps > 0))
         gained = (gained + sharp * (changes + np.abs(ends) / scales)) * (size == 2 * count)
-        still = resting[..., None] & (np.arange(size) >= count)
+        still = resting[..., None] & (np.arange(size) >= count) & (self.samples.counts[:, None, :size] == 0)
         variances = np.where(still, STILL**2 + gained**2, variances)
         variances[..., :count] += (self._changes[:, 1:3, :count] * steps / 2) ** 2
         return np.where(still, 0.0, ends), variances
@@ -141,7 +141,7 @@ class Bilevel(Descent[Solution]):
         """Weigh each kind of record by its misfit: white noise averages out, a smooth error hardly."""
         counts = np.maximum(self.samples.counts, 1)
         misfit = pooled(mean_squares, self._groups, self.samples.counts > 0)
-        white = np.minimum(self._noise, misfit)
+        white = np.minimum(NOISE_MARGIN * self._noise, misfit)
         smooth = (misfit - white + self._least_error**2) / np.minimum(self._smooth_samples, counts)
         return Tracking(self.samples, (self.samples.counts > 0) / (white / counts + smooth))
 
@@ -184,9 +184,8 @@ class Bilevel(Descent[Solution]):
             return None
         guess = near.points + response * self.start.scales
         problem = self.problem(weights, guess)
-        found = newton(
-            problem, guess, near, tolerance=tolerance_for(self.samples, near.expansion), iterations=10
-        )
+        start = problem.expand(guess)
+        found = newton(problem, start, near, tolerance=tolerance_for(self.samples, start), iterations=10)
         return _swept(problem, found) if found.solved.all() else None
 
     def descend(self, weights: np.ndarray, *, patient: bool = False) -> tuple["Bilevel", Refined]:
@@ -255,7 +254,7 @@ class Bilevel(Descent[Solution]):
 def tolerance_for(samples: Samples, motions: Expansion) -> float:
     """Return how well to solve for motions that are to be compared with samples: far better than they fit."""
     error = np.sqrt(samples.mean_squares(motions)[:, : motions.system.position_count].mean())
-    return float(np.clip(error / 10, LEAST_ERROR, 1e-3))
+    return float(np.clip(error / 10, 1e-7, 1e-3))
 
 
 def _swept(problem: Problem, solution: Solution) -> Solution:

@@ -25,7 +25,7 @@ from ..demonstrations.task import Task
 from ..systems import Robot
 from ..systems.batched import Batched
 from ..systems.scaling import spreads
-from .descent import SMOOTH_SAMPLES, Descended, Descent, Model
+from .descent import NOISE_MARGIN, SMOOTH_SAMPLES, Descended, Descent, Model
 from .prior import Prior
 from .roles import Roles
 
@@ -315,7 +315,7 @@ class _Ritz(Descent[Optimum]):
         tangents[:, held:] = -_divided(roots, pushes[:, held:])
         # White noise averages out over the samples, and a smooth error hardly.
         error = along.mean_squares(motions).mean()
-        white = min(along.noise.mean(), error)
+        white = min(NOISE_MARGIN * along.noise.mean(), error)
         trust = 1 / (white / along.counts + (error - white + 1e-12) / SMOOTH_SAMPLES)[:, None, None]
         mixed = (trust * along.grams @ tangents.reshape(number, SIZE, -1)).reshape(tangents.shape)
         hessians = tangents.mT @ mixed

@@ -8,6 +8,7 @@ import numpy as np
 from ..costs import Cost
 from ..costs.families import Family, product
 from ..costs.path import Path
+from ..demonstrations.task import Task
 from ..errors import SolveError
 from ..estimators.fit import Fit
 from ..systems import Robot
@@ -17,7 +18,7 @@ from .measuring import Estimate, measure
 from .paths import PathFit
 from .screening import ROUGHLY
 from .search import Search, label
-from .trials import CLEARLY, FEWEST_FOLDS, Trial
+from .trials import CLEARLY, FEWEST_FOLDS, Trial, noise_of
 from .verdict import is_poor
 
 DOUBT = 2.0
@@ -106,11 +107,23 @@ def _cost_of(fit: Fit, trial: Trial, others: list[np.ndarray]) -> Cost:
     gains = np.repeat([each.gain for each in members], [each.basis.size for each in members])
     plain = Family(effort=family.effort, coupled=family.coupled, paced=family.paced)
     if task.is_flat and family == plain and cost.goal is not None and not task.goals_differ:
-        anchor = cost.reference(np.zeros(()))
-        offset = np.array([[anchor[name] for name in names]]) - fit.refined.solution.points[0, -1, :count]
-        if np.abs(offset).max() < NEAR_THE_GOAL * np.ptp(task.positions, axis=1).max():
-            path = Path(offset, np.ones((1, count)))
+        path = _following_the_goal(cost, task)
     return replace(cost, alternatives=tuple(every[1:] * gains), path=path)
+
+
+def _following_the_goal(cost: Cost, task: Task) -> Path | None:
+    """Let a fixed reference that is near the demonstrated goal go along with any goal beyond those shown."""
+    best, count = cost.reference(np.zeros(())), task.system.position_count
+    anchor, ends = (
+        np.array([[best[name] for name in task.system.state_names[:count]]]),
+        task.positions[:, [0, -1]],
+    )
+    if np.abs(anchor - ends[:, 1].mean(0)).max() > NEAR_THE_GOAL * np.ptp(task.positions, axis=1).max():
+        return None
+    # anchor + goal - (the goal, clipped to those shown)
+    ends, noise = ends.reshape(len(ends), -1), 2 * np.sqrt(noise_of(task))
+    ranges = np.array([ends.min(0) - noise, ends.max(0) + noise])
+    return Path(anchor, np.ones((1, count)), -np.eye(count, 2 * count, count)[None], ranges)
 
 
 def _between(cost: Cost, ends: np.ndarray) -> Cost:

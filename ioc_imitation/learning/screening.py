@@ -120,7 +120,8 @@ class Screening:
         found = [
             each
             for each in near
-            if self.trials[each].size < true.size - 1 and quick[each] < fitted + ROUGHLY**2 * bias
+            if self.trials[each].size < true.size - 1
+            and quick[each] < min(fitted, quick[family]) + ROUGHLY**2 * bias
         ]
         # Of exact recordings, it cannot tell efforts apart that both come within its bias.
         exact = self.trials[family].noise < (NEAR_ENOUGH * self.task.spread) ** 2
@@ -131,9 +132,9 @@ class Screening:
             found += [each for each in efforts if quick[each] < 2 * quick[family]]
         if not true.explains():
             best = min(self.trials.values(), key=lambda each: np.inf if each.family == family else each.error)
-            found += [best.family] * int(CLEARLY * best.error < true.error) + [
-                each for each in neighbours if each.wrapped
-            ]
+            if CLEARLY * best.error < true.error and best.error < 2 * self.trials[family].error:
+                found.append(best.family)
+            found += [each for each in neighbours if each.wrapped]
         return found
 
     def _is_scatter(self, error: float) -> bool:

@@ -50,7 +50,7 @@ class Search:
         screening = Screening.of(blocks) if len(starts) > 1 or not blocks.named else None
         if screening and (level := screening.search(blocks, self.path.trial.error if self.path else np.inf)):
             self.screening = screening
-            if self.path and not self._beats_the_path(screening.trials[level[0]], ROUGHLY):
+            if self.path and not self._beats_the_path(screening.trials[level[0]], ROUGHLY**2):
                 return self.path
             others = sorted(screening.trials, key=lambda each: screening.trials[each].error)
             starts, rest = level[:1], [each for each in others if each != level[0]][:1] + rest
