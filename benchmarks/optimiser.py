@@ -65,8 +65,8 @@ class Optimiser:
         return {name: float(weight / drawn["effort"][0]) for name, weight in weights.items() if weight}
 
     @cached_property
-    def _stage(self) -> ca.Function:
-        """The running cost plus push . effort, with its gradient and Hessian in (q, v, a)."""
+    def running(self) -> ca.Function:
+        """The running cost plus push . effort, of (q, v, a), the phase and the push."""
         robot, count, drawn = self.robot, len(self.goal), self._drawn
         point, phase, push = ca.SX.sym("z", 3 * count), ca.SX.sym("s"), ca.SX.sym("push", count)
         q, v, a = ca.vertsplit(point, count)
@@ -85,7 +85,13 @@ class Optimiser:
             hand = ca.Function("hand", [q], [robot.frame_placement(q, robot.hand)[1]])
             cost += ca.dot(drawn["hand"], (hand(q) - hand(self.goal)) ** 2)
         cost += ca.dot(push, efforts[self.effort])
-        hessian, gradient = ca.hessian(cost, point)
+        return ca.Function("running", [point, phase, push], [cost])
+
+    @cached_property
+    def _stage(self) -> ca.Function:
+        """The same with its gradient and Hessian in (q, v, a), on every piece."""
+        point, phase, push = self.running.sx_in()
+        hessian, gradient = ca.hessian(cost := self.running(point, phase, push), point)
         outputs = [cost, ca.densify(gradient), ca.densify(hessian)]
         return ca.Function("stage", [point, phase, push], outputs, {"cse": True}).map(PIECES)
 

@@ -7,17 +7,16 @@ from typing import TYPE_CHECKING, Any
 
 from ..errors import InputError
 from ..outputs import MOTION, PAGE, check_not_learned_from, check_output
+from .constraints import add_constraint_options, constraint_options
 from .options import add_robot_options, load_system
 from .skills import add_place_options, place_options
 from .terminal import add_json_option, numbers, report
 
 if TYPE_CHECKING:
     from ..costs import Cost
-    from ..planning import Limits
     from ..systems import System
 
-_RATES = ("velocity", "acceleration", "jerk", "effort")
-_PASSED_ON = ("duration", "steps", "via", "hand_via", "hand_goal", "floor", "spheres", "boxes", "clearance")
+_PASSED_ON = ("duration", "steps", "via", "hand_via", "hand_goal")
 
 
 def _duration(text: str) -> float | str:
@@ -33,16 +32,6 @@ def _timed(text: str) -> tuple[float, list[float]]:
         return float(time), numbers(values)
     except ValueError:
         raise argparse.ArgumentTypeError(f"{text!r} is not SECONDS:NUMBERS, as in 0.5:1,-0.3") from None
-
-
-def _triples(form: str, *counts: int) -> Callable[[str], list[list[float]]]:
-    def parse(text: str) -> list[list[float]]:
-        values = numbers(text)
-        if len(values) not in counts:
-            raise argparse.ArgumentTypeError(f"{text!r} is not {form}")
-        return [values[first : first + 3] for first in range(0, len(values), 3)]
-
-    return parse
 
 
 def _links(text: str) -> list[str]:
@@ -81,20 +70,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
     repeatable("--via", _timed, "T:POSITIONS", "positions to pass at a time")
     repeatable("--hand-via", _timed, "T:X,Y,Z", "a point for the hand to pass")
-    add("--limits", metavar="joint_limits.yaml", help="tighter limits, in MoveIt's format")
-    for kind in _RATES:
-        add(f"--max-{kind}", type=float, metavar="SIZE", help="one limit for every joint")
-    add("--floor", type=float, metavar="Z", help="a height to stay above")
-    sphere, box = "X,Y,Z,RADIUS", "X,Y,Z,SX,SY,SZ[,ROLL,PITCH,YAW]"
-    repeatable("--sphere", _triples(sphere, 4), sphere, "an obstacle", dest="spheres")
-    repeatable(
-        "--box",
-        _triples(box, 6, 9),
-        "X,Y,Z,SX,SY,SZ",
-        "centre, sides; roll,pitch,yaw may follow",
-        dest="boxes",
-    )
-    add("--clearance", type=float, metavar="M", help="from the floor and obstacles (default: 0.01)")
+    add_constraint_options(add)
     repeatable("--allow-contact", _links, "LINK,LINK", "two links that may touch")
     add("--no-self-collision", action="store_true", help="do not check the links against each other")
     add_place_options(parser)
@@ -125,11 +101,11 @@ def run(arguments: argparse.Namespace) -> None:
         arguments.start,
         arguments.goal,
         robot=_body(cost, arguments),
-        limits=_limits(arguments),
         extrapolate=arguments.extrapolate,
         unwrapped=arguments.unwrapped,
         self_collision=not arguments.no_self_collision,
         allow_contact=arguments.allow_contact or (),
+        **constraint_options(arguments),
         **place_options(arguments),
         **{name: value for name in _PASSED_ON if (value := getattr(arguments, name)) is not None},
     )
@@ -156,15 +132,3 @@ def _body(cost: "Cost", arguments: argparse.Namespace) -> "System | None":
     if arguments.hand and isinstance(cost.system, Robot):
         return cost.system.replace(hand=arguments.hand)
     return None
-
-
-def _limits(arguments: argparse.Namespace) -> "list[Limits]":
-    from ..planning import Limits
-
-    sizes = {kind: size for kind in _RATES if (size := getattr(arguments, f"max_{kind}")) is not None}
-    limits = [Limits(**sizes)] if sizes else []
-    if arguments.limits:
-        from ..formats.joint_limits import read_limits
-
-        limits.append(read_limits(arguments.limits))
-    return limits

@@ -51,6 +51,7 @@ class Task:
         free_end: whether the motions end wherever is cheapest, so that a terminal cost is to be learned.
         steps, integrator: the user's choice, if any; `projection.expansion.grid` is what is used.
         progress: takes one line of news for a person.
+        fixed_body: whether the system is to be believed as it is.
     """
 
     system: System
@@ -60,6 +61,7 @@ class Task:
     integrator: str | None = None
     workers: Workers = SERIAL
     progress: Callable[[str], None] = field(default=quiet)
+    fixed_body: bool = True
     _variants: dict[tuple[object, ...], "Task"] = field(default_factory=dict, init=False, repr=False)
 
     def __getstate__(self) -> dict[str, Any]:

@@ -128,24 +128,23 @@ class Linearisation:
         """Return values (D, T, S), their derivatives in (q, q', q'') and their second derivatives in q."""
         paced &= bool(np.ptp(self.durations))
         durations = np.full(len(self.durations), self.durations[0]) if paced else self.durations
-        keys, count = [(name, paced) for name in names], self.points.shape[-1]
+        keys = [(name, paced) for name in names]
         if fresh := {key: name for key, name in zip(keys, names, strict=True) if key not in self._signals}:
             function = Batched([self.robot.z], [ca.vertcat(*map(self.robot.signal, fresh.values()))])
-            unit, (rows, columns) = np.eye(3 * count), np.triu_indices(count)
-            nudges = NUDGE * np.vstack([0 * unit[0], unit, unit[rows] + unit[columns]]).reshape(-1, 3, count)
-            points = (self.points[:, :, None] + nudges) / np.vander(durations, 3, True)[
-                :, None, None, :, None
-            ]
-            values = np.moveaxis(function(points.reshape(*points.shape[:3], -1))[0], -1, 0)
-            rises, both = np.split(values[..., 1:] - values[..., :1], [3 * count], -1)
-            bends = np.zeros((*values.shape[:3], count, count))
-            bends[..., rows, columns] = bends[..., columns, rows] = (
-                both - rises[..., rows] - rises[..., columns]
-            )
-            self._signals |= zip(
-                fresh, zip(values[..., 0], rises / NUDGE, bends / NUDGE**2, strict=True), strict=True
-            )
+            self._signals |= zip(fresh, zip(*self.expanded(function, durations), strict=True), strict=True)
         return [np.stack([self._signals[key][part] for key in keys], 2) for part in range(3)]
+
+    def expanded(self, function: Batched, durations: np.ndarray) -> list[np.ndarray]:
+        """Return the same of any function of (q, v, a), with its outputs first: (S, D, T), and so on."""
+        count = self.points.shape[-1]
+        unit, (rows, columns) = np.eye(3 * count), np.triu_indices(count)
+        nudges = NUDGE * np.vstack([0 * unit[0], unit, unit[rows] + unit[columns]]).reshape(-1, 3, count)
+        points = (self.points[:, :, None] + nudges) / np.vander(durations, 3, True)[:, None, None, :, None]
+        values = np.moveaxis(function(points.reshape(*points.shape[:3], -1))[0], -1, 0)
+        rises, both = np.split(values[..., 1:] - values[..., :1], [3 * count], -1)
+        bends = np.zeros((*values.shape[:3], count, count))
+        bends[..., rows, columns] = bends[..., columns, rows] = both - rises[..., rows] - rises[..., columns]
+        return [values[..., 0], rises / NUDGE, bends / NUDGE**2]
 
     def scales(self, family: Family) -> Scales:
         """Return the centre and the spread of the states and of a family's signals, each as first found."""
@@ -176,7 +175,7 @@ class Linearisation:
 
         `near` is another family's optimum. Quartic terms bend too much to be expanded about the samples.
         """
-        return _Ritz(self, family, features, scales, near).descend(guess, rival)
+        return Ritz(self, family, features, scales, near).descend(guess, rival)
 
 
 class Optimum(NamedTuple):
@@ -193,7 +192,7 @@ def _divided(roots: list[tuple[np.ndarray, bool]], columns: np.ndarray) -> np.nd
     )
 
 
-class _Ritz(Descent[Optimum]):
+class Ritz(Descent[Optimum]):
     def __init__(
         self,
         along: Linearisation,
@@ -204,7 +203,7 @@ class _Ritz(Descent[Optimum]):
     ) -> None:
         self._along, self._features, self.prior = along, features, Prior(Roles.of(features))
         self.coordinates, count = along.ends[:, 0].size, along.ends.shape[2]
-        names = list(
+        self.names = names = list(
             dict.fromkeys(
                 [*along.robot.state_names[:count], *(n for f in features.members for n in f.factors)]
             )
@@ -299,17 +298,22 @@ class _Ritz(Descent[Optimum]):
     def _solved(self, weights: np.ndarray, near: Optimum, response: np.ndarray) -> Optimum | None:
         return self._optimum(weights, (near.motions + response)[:, :4])
 
-    def _linearised(self, solution: Optimum, slopes: np.ndarray) -> tuple[Model, Callable[[Optimum], float]]:
-        along, (motions, roots, on_ends), size = self._along, solution, len(slopes)
-        (number, _, count), held = motions.shape, motions[0, :4].size
-        points = (along.design @ motions[:, None]).reshape(*self._slopes.shape[:2], -1)
+    def _gradients(self, points: np.ndarray) -> np.ndarray:
+        """Return each weight's share of the cost's gradient in (q, q', q''), shape (D, T, 3 n, P)."""
+        along, count, size = self._along, points.shape[-1] // 3, self._features.size
         values, rates = self._offsets + np.matvec(self._slopes, points), self._slopes.mT
         turns = np.matvec(self._bends, (points[..., :count] - along.points[:, :, 0])[:, :, None]).mT
         gradients = np.zeros((*rates.shape[:3], size))
         for one, other in ((self._first, self._second), (self._second, self._first)):
             gradients += rates[..., one] * (values[..., other] * self._shares)[:, :, None]
             gradients[:, :, :count] += turns[..., one] * (self._values[..., other] * self._shares)[:, :, None]
-        pushes = np.concatenate([self._pulled_back(gradients), on_ends], 2)
+        return gradients
+
+    def _linearised(self, solution: Optimum, slopes: np.ndarray) -> tuple[Model, Callable[[Optimum], float]]:
+        along, (motions, roots, on_ends), size = self._along, solution, len(slopes)
+        (number, _, count), held = motions.shape, motions[0, :4].size
+        points = (along.design @ motions[:, None]).reshape(*self._slopes.shape[:2], -1)
+        pushes = np.concatenate([self._pulled_back(self._gradients(points)), on_ends], 2)
         tangents = np.zeros(pushes.shape)
         tangents[:, :held, size:] = np.eye(held)
         tangents[:, held:] = -_divided(roots, pushes[:, held:])

@@ -54,7 +54,7 @@ class Controller:
     Args:
         gravity: "included" if the torques must hold the robot up, or "robot" if it adds that itself.
         friction: likewise, for the friction and damping in the URDF.
-        rotor_inertia: what each joint's motor adds through its gears, in kg m^2; a URDF cannot say.
+        rotor_inertia: what each joint's motor adds through its gears, in kg m^2; by default what was learned.
         mimic: the plan; by default `imitate(cost, **task)`.
         rate: of the loop, in Hz. The times of the calls tell it too, and the slower one counts.
         latency: seconds from a measurement until its torque acts; by default one cycle.
@@ -294,7 +294,7 @@ def _rotors(given: ArrayLike, robot: Robot) -> np.ndarray:
     values, count = np.asarray(given, float), robot.position_count
     if values.shape not in ((), (count,)) or not ((values >= 0) & (values < np.inf)).all():
         raise InputError(f"Give `rotor_inertia` as one number of 0 or more, in kg m^2, or {count} of them.")
-    return values * np.ones(count)
+    return np.maximum(values - robot.linkage.rotors @ robot.coupling**2, 0)  # the model may have some already
 
 
 def _check_numbers(*, observer: float, latency: float | None, horizon: int, **rates: float | None) -> None:

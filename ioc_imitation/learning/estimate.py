@@ -1,19 +1,25 @@
 """`learn`: prepare the demonstrations, run a method, and measure its cost by solving for it."""
 
 import inspect
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from importlib import import_module
 from typing import Any
 
-from ..costs import Cost
+from numpy.typing import ArrayLike
+
 from ..demonstrations.alignment import align as aligned
 from ..demonstrations.discretisation import obey_euler
 from ..demonstrations.task import Task, quiet
 from ..errors import InputError
 from ..parallel import Workers, one_blas_thread
+from ..planning import Limits
+from ..planning.request import CLEARANCE
 from ..systems import System
-from .measuring import Estimate, measure
+from .body.contacts import Respected
+from .body.findings import Finding
+from .body.limits import ridden_limits
+from .measuring import Estimate
 from .methods import Method, find_method
 from .preparation import Recordings, prepare
 
@@ -32,6 +38,12 @@ def learn(
     progress: Callable[[str], None] = quiet,
     mark: Mapping[str, float] | None = None,
     closed: str | None = None,
+    fixed_body: bool = False,
+    limits: Limits | Sequence[Limits] | None = None,
+    floor: float | None = None,
+    spheres: Sequence[tuple[ArrayLike, float]] = (),
+    boxes: Sequence[Sequence[ArrayLike]] = (),
+    clearance: float = CLEARANCE,
     **options: Any,
 ) -> Estimate:
     """Estimate the cost that the demonstrations minimise.
@@ -44,6 +56,8 @@ def learn(
         jobs, scheduler: how many local processes may fit at once, or the address of a Dask scheduler.
         mark, closed: for a skill, places by their time in the first recording, and whether "low" or "high"
             values close the gripper.
+        fixed_body: believe the system as it is described, and look for no payload, friction or limit.
+        limits, floor, spheres, boxes, clearance: what the demonstrator had to respect, as for `imitate`.
         options: the method's own, such as `family` and `features`. One that is None is not passed on.
 
     Raises:
@@ -58,6 +72,10 @@ def learn(
             "free_end": free_end,
             "steps": steps,
             "integrator": integrator,
+            "limits": limits,
+            "floor": floor is not None,
+            "sphere": len(spheres),
+            "box": len(boxes),
         }
         if skill := learn_skill(system, demonstrations, mark or {}, closed, progress, unused | options):
             return skill
@@ -74,7 +92,13 @@ def learn(
             f"The method {name} {error}. Leave that option out, or choose another method."
         ) from error
     with one_blas_thread():
-        prepared = prepare(system, demonstrations, free_end=free_end)
+        respected = Respected.of(
+            system, limits=limits, floor=floor, spheres=spheres, boxes=boxes, clearance=clearance
+        )
+        body = respected.limited(system)
+        prepared = prepare(
+            body.system, demonstrations, free_end=free_end, fixed_body=fixed_body or integrator == "euler"
+        )
         motions, notes = prepared.demonstrations, list(prepared.notes)
         motions = tuple(aligned(motions)) if align and len(motions) > 1 else motions
         if integrator is None and steps is None and obey_euler(prepared.system, motions):
@@ -84,6 +108,10 @@ def learn(
             )
         task = Task(prepared.system, motions, free_end, steps, integrator, Workers(jobs, scheduler), progress)
         progress(f"Learning from {len(motions)} demonstration{'s' * (len(motions) > 1)} of {system.name}")
-        found = function(task, **options)
-        found = measure(task, found) if isinstance(found, Cost) else found
-        return found.with_evidence(replace(found.evidence, method=name, notes=notes))
+        task = replace(task, fixed_body=fixed_body or integrator == "euler")
+        body = body.then(Finding(task.system, prepared.body))
+        if not fixed_body and (ridden := ridden_limits(task)).changes:
+            body, task = body.then(ridden), replace(task, system=ridden.system)
+        found = respected.learn(task, function, options)
+        changes, notes = body.changes | found.evidence.body, notes + found.evidence.notes
+        return found.with_evidence(replace(found.evidence, method=name, notes=notes, body=changes))

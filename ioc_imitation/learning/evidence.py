@@ -8,6 +8,7 @@ import numpy as np
 
 from ..costs import Cost
 from ..errors import InputError
+from .body.findings import Change
 
 Value = TypeVar("Value")
 Intervals = dict[str, tuple[float, float]]
@@ -68,6 +69,7 @@ class Evidence:
         confounded: groups of features that the data cannot tell apart.
         rival_distance: to a cheaper motion than a mimic, if one was found.
         minima: whether the demonstrations are near local minima of the cost, and not only stationary.
+        body: each parameter that was changed from the system's description.
         lines, own: what the method says for a person, and its further data.
     """
 
@@ -93,6 +95,7 @@ class Evidence:
     minima: bool = True
     lines: list[str] = field(default_factory=list)
     own: dict[str, Any] = field(default_factory=dict)
+    body: dict[str, Change] = field(default_factory=dict)
 
     @property
     def error(self) -> float | None:
@@ -104,7 +107,7 @@ class Evidence:
         records = [each | {"ends": _maybe(np.ndarray.tolist, each["ends"])} for each in data.pop("records")]
         bounds = [each.pop("bound") for each in records]
         outer = {name: data.pop(name) for name in ("expected_error", "imitation_error", "straight_error")}
-        outer["errors_by_unit"] = data.pop("errors_by_unit")
+        outer |= {name: data.pop(name) for name in ("errors_by_unit", "body")}
         outer |= {"hand_error": data.pop("hand"), "demonstrations": records, "notes": data.pop("notes")}
         for name in ("intervals", "share_intervals"):
             data[name] = {term: list(ends) for term, ends in data[name].items()}
@@ -187,6 +190,7 @@ class Evidence:
             bool(method.pop("minima", True)),
             _texts(method.pop("lines", None)),
             method,
+            {str(name): Change.read(each) for name, each in (evidence.get("body") or {}).items()},
         )
 
 

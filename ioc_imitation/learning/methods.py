@@ -13,6 +13,7 @@ from ..errors import InputError
 from ..estimators.fit import Fit
 from ..estimators.triangle import method as triangle_estimator
 from .blocks import Blocks
+from .body.motion import from_motion
 from .costs import estimate_of, refuse_failure
 from .features import FeatureChoice
 from .finer_steps import on_finer_steps
@@ -46,6 +47,9 @@ def triangle(
         )
     blocks = Blocks.of(task, family, effort, features, paths=True)
     search = Search(blocks, partial(triangle_estimator.fit, solver=solver))
+    if body := from_motion(search):
+        task = replace(task, system=body.system)
+        search = Search(replace(blocks, task=task), search.estimator)
     if isinstance(chosen := search.choose(), Fit):
         task.progress("Looking for a cheaper rival motion")
         chosen = triangle_estimator.without_rivals(on_finer_steps(search, chosen), solver, 0.01 * task.spread)
@@ -53,6 +57,8 @@ def triangle(
         chosen = replace(chosen, evidence=chosen.evidence | own)
     estimate = estimate_of(search, chosen)
     refuse_failure(estimate, named=bool(family or features))
+    if body:
+        return estimate.with_evidence(replace(estimate.evidence, body=body.changes, notes=list(body.notes)))
     return estimate
 
 

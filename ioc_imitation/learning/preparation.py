@@ -1,6 +1,7 @@
 """From what the user gave to demonstrations of one motion each, whose columns are the system's."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import PurePath
 
@@ -13,6 +14,8 @@ from ..demonstrations.repeats import Cut, cut
 from ..errors import InputError
 from ..motions import Demonstration, Motion
 from ..systems import Robot, System
+from .body.findings import Change, Finding
+from .body.torques import from_torques
 
 Recordings = Demonstration | Motion | Sequence[Demonstration | Motion]
 
@@ -24,9 +27,12 @@ class Prepared:
     system: System
     demonstrations: tuple[Demonstration, ...]
     notes: list[str]
+    body: dict[str, Change]
 
 
-def prepare(system: System, demonstrations: Recordings, *, free_end: bool = False) -> Prepared:
+def prepare(
+    system: System, demonstrations: Recordings, *, free_end: bool = False, fixed_body: bool = True
+) -> Prepared:
     """Match, check, trim and split recordings, and leave out those that go another way."""
     given = [demonstrations] if isinstance(demonstrations, Demonstration | Motion) else list(demonstrations)
     if not given or not all(isinstance(each, Demonstration | Motion) for each in given):
@@ -42,8 +48,8 @@ def prepare(system: System, demonstrations: Recordings, *, free_end: bool = Fals
         *(f"{each.source}: {note}" for each in recordings for note in each.notes),
     ]
     system, recordings, matched = match(system, recordings)
-    recordings, found = check(system, recordings)
-    notes += [*matched, *found]
+    body, recordings, found = _checked(system, recordings, fixed_body=fixed_body)
+    system, notes = body.system, [*notes, *matched, *found, *body.notes]
     # The notes go into cost.json, which is passed around: a file's name belongs there, its folder does not.
     for source in {each.source for each in recordings}:
         notes = [note.replace(source, PurePath(source).name) for note in notes]
@@ -60,4 +66,18 @@ def prepare(system: System, demonstrations: Recordings, *, free_end: bool = Fals
             "motions. A --window keeps it."
         )
     kept, left_out = largest_group(motions) if isinstance(system, Robot) else (range(len(motions)), [])
-    return Prepared(system, tuple(motions[index] for index in kept), notes + left_out)
+    return Prepared(system, tuple(motions[index] for index in kept), notes + left_out, body.changes)
+
+
+def _checked(
+    system: System, recordings: Sequence[Demonstration], *, fixed_body: bool
+) -> tuple[Finding, list[Demonstration], list[str]]:
+    """Check the recordings against the body that their torques show, if most of those agree with one."""
+    sound, found = check(system, recordings)
+    if not fixed_body and isinstance(system, Robot) and (body := from_torques(system, recordings)).changes:
+        with suppress(InputError):
+            again, said = check(body.system, recordings)
+            recorded, kept = (sum(each.controls is not None for each in own) for own in (recordings, again))
+            if 2 * kept > recorded:
+                return body, again, said
+    return Finding(system), sound, found

@@ -22,7 +22,7 @@ FEWEST_SAMPLES = 12
 """Fewer are not smoothed, and say too little of the accelerations to expand about."""
 
 RIDDEN = 0.05
-"""A limit shapes the motions if a joint spends this share of their time on it, and less beyond it."""
+"""A limit shapes the motions if a joint spends this share of one's time on it, and less beyond it."""
 
 
 class Screening:
@@ -54,7 +54,7 @@ class Screening:
         size = robot.state_size if "effort" not in robot.drive else len(robot.names)
         limited = slice(robot.position_count, size)
         values = np.abs(found.along.signals(robot.names[limited])[0]) / robot.upper[limited]
-        on, past = ((found.along.spans @ each).mean(0) for each in (np.abs(values - 1) < 0.03, values > 1.1))
+        on, past = ((found.along.spans @ each).max(0) for each in (np.abs(values - 1) < 0.03, values > 1.1))
         return None if ((on > RIDDEN) & (on > past)).any() else found
 
     def search(self, blocks: Blocks, rival: float) -> list[Family]:

@@ -4,7 +4,7 @@ import time
 from collections import defaultdict
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -35,6 +35,20 @@ class Search:
     _slow: bool = False
     _settled: bool = False
 
+    @cached_property
+    def screened(self) -> list[Family]:
+        """Make the path and the quick fits. These are the families that are level with the best of those."""
+        blocks = self.blocks
+        if blocks.paths:
+            self.path = fit_path(blocks.task, blocks.named.knots if blocks.named else 0)
+            self._tell(self.path.trial)
+            if blocks.named:
+                return []
+        screening = Screening.of(blocks) if len(blocks.starts) > 1 or not blocks.named else None
+        level = screening.search(blocks, self.path.trial.error if self.path else np.inf) if screening else []
+        self.screening = screening if level else None
+        return level
+
     def choose(self) -> Fit | PathFit:
         """Return the simplest hypothesis that predicts as well as any.
 
@@ -42,14 +56,10 @@ class Search:
         explains the motion down to its noise, or predicts clearly better.
         """
         blocks, starts, rest = self.blocks, self.blocks.starts, self.blocks.last_resort
-        if blocks.paths:
-            self.path = fit_path(blocks.task, blocks.named.knots if blocks.named else 0)
-            self._tell(self.path.trial)
-            if blocks.named:
-                return self.path
-        screening = Screening.of(blocks) if len(starts) > 1 or not blocks.named else None
-        if screening and (level := screening.search(blocks, self.path.trial.error if self.path else np.inf)):
-            self.screening = screening
+        level = self.screened
+        if self.path and blocks.named:
+            return self.path
+        if screening := self.screening:
             if self.path and not self._beats_the_path(screening.trials[level[0]], ROUGHLY**2):
                 return self.path
             others = sorted(screening.trials, key=lambda each: screening.trials[each].error)

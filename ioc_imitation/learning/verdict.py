@@ -6,12 +6,14 @@ import numpy as np
 
 from ..costs import Cost
 from ..costs.words import counted, in_unit, listed, terms
+from .body.findings import sentences
 from .evidence import Evidence, HandError
 
 Verdict = dict[str, str]
 """Sentences by their headings."""
 
 LEARNED, EXPECTED, UNKNOWN, NEXT = "Learned", "Expected error", "Still unknown", "Record next"
+ROBOT = "Robot"
 
 MISFIT = 0.15
 """An RMS imitation error above this share of the largest move is called poor."""
@@ -33,6 +35,7 @@ def verdict(cost: Cost, evidence: Evidence) -> Verdict:
         return {LEARNED: "Nothing: this cost was written down, and has no demonstrations."}
     return {
         LEARNED: _finding(cost, evidence) + _misfit(cost, evidence),
+        **({ROBOT: " ".join(sentences(evidence.body))} if evidence.body else {}),
         EXPECTED: _accuracy(cost, evidence),
         UNKNOWN: _unknown(cost, evidence),
         NEXT: _advice(cost, evidence),

@@ -8,6 +8,7 @@ import numpy as np
 import pinocchio as pin
 
 from ..errors import InputError
+from .changes import apply_changes
 from .hands import gripper_joints, tool_frame
 from .urdf import build_model, parse
 
@@ -49,11 +50,14 @@ class Linkage:
     """A URDF's model without its locked joints, with the map q_model = coupling q + offset of mimic joints.
 
     `joints`, `locked`, `model`, `parents`, `mimics` and `gripper` are `Robot`'s, and `hand` is its default.
+    `inertias` are the URDF's own, by joint, before any changes.
     """
 
-    def __init__(self, urdf: str, locked: Mapping[str, float]) -> None:
+    def __init__(self, urdf: str, locked: Mapping[str, float], changes: Mapping[str, float]) -> None:
         whole, described = build_model(urdf), parse(urdf).findall("joint")
         self.hard_limits = _soften_limits(whole, described)
+        self.inertias = {name: whole.inertias[index].copy() for index, name in enumerate(whole.names)}
+        apply_changes(whole, changes)
         mimics = {
             joint.attrib["name"]: (
                 tag.attrib["joint"],
@@ -119,6 +123,7 @@ class Linkage:
         self.coupling, self.offset = coupling[rows], offset[rows]
         # A reduced model forgets these.
         self.damping, self.friction = whole.damping[rows], whole.friction[rows]
+        self.rotors = whole.armature[rows]
         gripper = gripper_joints(whole, self.mimics)
         self.gripper = tuple(name for name in leaders if name in gripper)
         self.hand = tool_frame(whole, self.model, self.joints, gripper)

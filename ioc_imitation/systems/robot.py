@@ -36,6 +36,7 @@ class Robot(System):
         drive: what the control u is. With "acceleration" the joints are double integrators; with
             "jerk" the acceleration joins the state. The default is "effort" if the URDF has inertias.
         hand: the link or joint frame that counts as the end effector; by default the tool frame.
+        changes: parameters in place of the URDF's, such as {"tool0.payload": 1.0}; see `systems.changes`.
         friction_speed: for `smoothed` alone; it is not saved.
 
     Attributes:
@@ -58,17 +59,18 @@ class Robot(System):
         drive: str | None = None,
         hand: str | None = None,
         notes: Sequence[str] = (),
+        changes: Mapping[str, float] | None = None,
         friction_speed: float = FRICTION_SPEED,
     ) -> None:
         self._friction_speed = friction_speed
         self.urdf, self.notes = urdf, tuple(notes)
         self._given: dict[str, Any] = {"drive": drive, "hand": hand, "notes": self.notes}
-        linkage = Linkage(urdf, locked or {})
+        self.changes = {name: float(value) for name, value in (changes or {}).items()}
+        self.linkage = linkage = Linkage(urdf, locked or {}, self.changes)
         self.locked = linkage.locked
         self.joints, self.parents, self.mimics = linkage.joints, linkage.parents, linkage.mimics
         self.model, self.coupling, self.offset = linkage.model, linkage.coupling, linkage.offset
         self.gripper = linkage.gripper
-        self._damping, self._friction = linkage.damping, linkage.friction
         if isinstance(actuated, str):
             actuated = actuated.split(",")
         if actuated is not None and not len(actuated):
@@ -161,6 +163,10 @@ class Robot(System):
         del arguments["kind"]
         return Robot(**arguments)
 
+    def changed(self, changes: Mapping[str, float]) -> "Robot":
+        """Return the robot with these `changes` too."""
+        return self.replace(changes=self.changes | dict(changes)) if changes else self
+
     def driven_by(self, drive: str) -> "Robot":
         """Return the same robot with another drive. It is built once, as compiling takes time."""
         if drive not in self._drives:
@@ -170,7 +176,7 @@ class Robot(System):
 
     @cached_property
     def smoothed(self) -> tuple[System, ...]:
-        widths = (16, 4) if self.drive == "effort" and self._friction.any() else ()
+        widths = (16, 4) if self.drive == "effort" and self.linkage.friction.any() else ()
         return tuple(self.replace(friction_speed=width * FRICTION_SPEED) for width in widths)
 
     def beyond(self, joint: str) -> set[str]:
@@ -216,15 +222,14 @@ class Robot(System):
 
     @cached_property
     def inverse_dynamics(self) -> ca.Function:
-        """tau(q, v, a) for all of `joints`, with gravity, damping and friction."""
+        """tau(q, v, a) for all of `joints`, with gravity, rotors, damping and friction."""
         q, v, a = (ca.SX.sym(name, len(self.joints)) for name in "qva")
         speed = self._spread(v)
         torques = newton_euler.inverse_dynamics(
             self.model, self._spread(q) + self.offset, speed, self._spread(a)
         )
-        torques += ca.SX(self._damping) * speed + ca.SX(self._friction) * ca.tanh(
-            speed / self._friction_speed
-        )
+        torques += ca.SX(self.linkage.rotors) * self._spread(a) + ca.SX(self.linkage.damping) * speed
+        torques += ca.SX(self.linkage.friction) * ca.tanh(speed / self._friction_speed)
         return ca.Function("inverse_dynamics", [q, v, a], [ca.SX(self.coupling.T) @ torques])
 
     @cached_property
@@ -340,8 +345,10 @@ class Robot(System):
             "locked": self.locked,
             "drive": self.drive,
             "hand": self.hand,
+            "changes": self.changes,
         }
 
     @classmethod
     def from_dict(cls, data: dict[str, Any]) -> "Robot":
-        return cls(data["urdf"], **{key: data[key] for key in ("actuated", "locked", "drive", "hand")})
+        options = {key: data[key] for key in ("actuated", "locked", "drive", "hand")}
+        return cls(data["urdf"], changes=data.get("changes"), **options)
