@@ -11,7 +11,8 @@ import numpy as np
 import scipy.sparse
 from scipy.interpolate import BSpline
 
-from ioc_imitation import Demonstration, Robot
+from ioc_imitation import Cost, Demonstration, Robot, System, imitate
+from ioc_imitation.baselines.interface import rms_error
 from ioc_imitation.planning.request import CLEARANCE
 from ioc_imitation.planning.surroundings import SLACK
 
@@ -123,3 +124,28 @@ def case(truth: str, joints: int, seed: int) -> Case:
     shown = [expert.record(each, rng, noise=NOISE, torques=True) for each in motions[:DEMONSTRATIONS]]
     optima = [expert.record(each, rng) for each in motions[DEMONSTRATIONS:]]
     return Case(robot, expert, changes, given, shown, optima)
+
+
+def new_start_errors(cost: Cost, task: Case) -> list[float]:
+    mimics = [
+        imitate(cost, *each.positions[[0, -1]], self_collision=False, **task.given) for each in task.optima
+    ]
+    count = task.robot.position_count
+    return [
+        rms_error((own.time, own.states[:, :count]), each)
+        for own, each in zip(mimics, task.optima, strict=True)
+    ]
+
+
+def rods(parameters: dict[str, float]) -> System:
+    """Return two uniform rods in a horizontal plane, with the masses m1 and m2 and the lengths l1 and l2."""
+
+    def rates(x: ca.SX, u: ca.SX, _: ca.SX, p: dict[str, ca.SX]) -> ca.SX:
+        outer, both = p["m2"] * p["l2"] ** 2 / 3, p["m2"] * p["l1"] * p["l2"] / 2
+        inner, cross = (p["m1"] / 3 + p["m2"]) * p["l1"] ** 2, outer + both * ca.cos(x[1])
+        mass = ca.blockcat([[inner + 2 * cross - outer, cross], [cross, outer]])
+        bias = both * ca.sin(x[1]) * ca.vertcat(-x[3] * (2 * x[2] + x[3]), x[2] ** 2)
+        return ca.vertcat(x[2:], ca.solve(mass, u - bias))
+
+    units = {"state_units": ["rad"] * 2 + ["rad/s"] * 2, "control_units": ["N m"] * 2}
+    return System(rates, ["q1", "q2", "v1", "v2"], ["u1", "u2"], parameters=parameters, **units)

@@ -1,4 +1,4 @@
-"""The DMP and the ProMP of `movement_primitives`, and the mean motion shifted to new ends.
+"""The DMP and the ProMP of `movement_primitives`, the mean motion shifted to new ends, and least jerk.
 
 All work on positions against the phase t / T, and know nothing of the robot. A primitive's settings are
 those that best predict each training demonstration from the others.
@@ -72,6 +72,21 @@ class ShiftedMean(Primitive):
     def _path(self, settings: dict[str, Any], weights: np.ndarray, ends: np.ndarray) -> np.ndarray:
         mean = weights.mean(0)
         return mean + np.column_stack([1 - PHASES, PHASES]) @ (ends - mean[[0, -1]])
+
+
+class LeastJerk:
+    """The quintic in each joint with the least squared jerk between the ends. It learns nothing."""
+
+    def fit(self, demonstrations: Sequence[Demonstration]) -> "LeastJerk":
+        self._count = demonstrations[0].positions.shape[1]
+        return self
+
+    def predict(self, start: np.ndarray, goal: np.ndarray, duration: float) -> Prediction:
+        from scipy.interpolate import BPoly
+
+        # Position, velocity if it is given, and no acceleration
+        ends = [np.pad(each, (0, 3 * self._count - len(each))).reshape(3, -1) for each in (start, goal)]
+        return duration * PHASES, BPoly.from_derivatives([0, duration], ends)(duration * PHASES)
 
 
 class DMP(Primitive):

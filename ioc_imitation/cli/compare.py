@@ -24,7 +24,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "--methods",
         type=_names,
         metavar="NAME,...",
-        help="those of learn, cloning, dagger, dmp, promp and shifted-mean; for a skill, skill, "
+        help="those of learn, cloning, dagger, dmp, promp, shifted-mean and least-jerk; "
+        "for a skill, skill, "
         "cartesian-dmp, tp-gmm and frame-gaussians (default: all that can run)",
     )
     add("--folds", type=int, default=5, metavar="K", help="the most groups to hold out in turn (default: 5)")

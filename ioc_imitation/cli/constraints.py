@@ -1,4 +1,4 @@
-"""The options for limits and obstacles, which `learn` and `imitate` share."""
+"""The options for limits, obstacles and goal sets, which `learn` and `imitate` share."""
 
 import argparse
 from collections.abc import Callable
@@ -20,6 +20,9 @@ def _triples(form: str, *counts: int) -> Callable[[str], list[list[float]]]:
 
 
 def add_constraint_options(add: Callable[..., Any]) -> None:
+    for kind, second in ("plane", "normal"), ("line", "direction"):
+        text = f"the hand ends anywhere on this {kind}: a point and its {second}"
+        add(f"--goal-{kind}", type=numbers, metavar="X,Y,Z,DX,DY,DZ", help=text)
     add("--limits", metavar="joint_limits.yaml", help="tighter limits, in MoveIt's format")
     for kind in _RATES:
         add(f"--max-{kind}", type=float, metavar="SIZE", help="one limit for every joint")
@@ -54,5 +57,8 @@ def constraint_options(arguments: argparse.Namespace) -> dict[str, Any]:
         from ..formats.joint_limits import read_limits
 
         limits.append(read_limits(arguments.limits))
-    given = {name: getattr(arguments, name) for name in ("floor", "spheres", "boxes", "clearance")}
+    given = {
+        name: getattr(arguments, name)
+        for name in ("goal_plane", "goal_line", "floor", "spheres", "boxes", "clearance")
+    }
     return {name: value for name, value in given.items() if value is not None} | {"limits": limits}

@@ -9,7 +9,7 @@ import numpy as np
 
 from ..baselines.interface import Imitator, Prediction
 from ..baselines.policies import Cloning, Dagger, Expert
-from ..baselines.primitives import DMP, ProMP, ShiftedMean
+from ..baselines.primitives import DMP, LeastJerk, ProMP, ShiftedMean
 from ..errors import InputError
 from ..learning import learn
 from ..learning.methods import Method, find_method, method_names, register_method
@@ -20,7 +20,12 @@ from ..systems import System
 
 Maker = Callable[[], Imitator]
 
-_PRIMITIVES = {"dmp": DMP, "promp": ProMP, "shifted-mean": ShiftedMean}
+_PRIMITIVES: dict[str, Maker] = {
+    "dmp": DMP,
+    "promp": ProMP,
+    "shifted-mean": ShiftedMean,
+    "least-jerk": LeastJerk,
+}
 _NEEDS = {
     "cloning": "sklearn",
     "dagger": "sklearn",

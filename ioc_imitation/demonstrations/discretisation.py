@@ -16,6 +16,9 @@ STEP_COUNTS = (50, 75, 100, 150, 200, 300, 400, 600, 800, 1000)
 TURN_PER_STEP = 0.15
 """In one step, the motion's dominant frequency may advance by this many radians."""
 
+EULER_MARGIN = 3
+"""Recordings obey Euler's steps if those fit so many times better."""
+
 
 def smooth_points(system: System, curves: Sequence[Smoothed], grid: Grid) -> np.ndarray:
     """Return points z_k that follow the smoothed positions and nearly obey the dynamics."""
@@ -54,7 +57,7 @@ def obey_euler(system: System, demonstrations: Sequence[Demonstration]) -> bool:
             reached = advance(system, INTEGRATORS[name], points[:, :-1], times[:, :-1], np.diff(times))
         return float(np.std((reached - points[:, 1:, :size]) / scales))
 
-    return misfit("euler") < misfit("rk4") / 3 > STEP_TOLERANCE / 100
+    return misfit("euler") < misfit("rk4") / EULER_MARGIN > STEP_TOLERANCE / 100
 
 
 def candidate_grids(

@@ -157,6 +157,8 @@ class Blocks:
             return False
         if family.varying and family.reference == "line":  # its reference is a curve already
             return False
+        if family.reference == "own-goal" and getattr(self.task.system, "goal_planes", None):
+            return False
         if family.reference == "own-goal" and not (family.varying or self.task.goals_differ):
             return False
         further = family.varying + bool(family.coupled) + bool(family.hand) + family.quartic

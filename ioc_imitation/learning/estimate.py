@@ -15,10 +15,12 @@ from ..errors import InputError
 from ..parallel import Workers, one_blas_thread
 from ..planning import Limits
 from ..planning.request import CLEARANCE
-from ..systems import System
+from ..systems import Robot, System
+from ..systems.goal_sets import planes_of
 from .body.contacts import Respected
 from .body.findings import Finding
 from .body.limits import ridden_limits
+from .goal_sets import ending_on, refuse_misses, with_ends_tested
 from .measuring import Estimate
 from .methods import Method, find_method
 from .preparation import Recordings, prepare
@@ -44,6 +46,8 @@ def learn(
     spheres: Sequence[tuple[ArrayLike, float]] = (),
     boxes: Sequence[Sequence[ArrayLike]] = (),
     clearance: float = CLEARANCE,
+    goal_plane: ArrayLike | None = None,
+    goal_line: ArrayLike | None = None,
     **options: Any,
 ) -> Estimate:
     """Estimate the cost that the demonstrations minimise.
@@ -58,6 +62,7 @@ def learn(
             values close the gripper.
         fixed_body: believe the system as it is described, and look for no payload, friction or limit.
         limits, floor, spheres, boxes, clearance: what the demonstrator had to respect, as for `imitate`.
+        goal_plane, goal_line: the set on which the hand had to end, likewise.
         options: the method's own, such as `family` and `features`. One that is None is not passed on.
 
     Raises:
@@ -76,6 +81,8 @@ def learn(
             "floor": floor is not None,
             "sphere": len(spheres),
             "box": len(boxes),
+            "goal_plane": goal_plane is not None,
+            "goal_line": goal_line is not None,
         }
         if skill := learn_skill(system, demonstrations, mark or {}, closed, progress, unused | options):
             return skill
@@ -95,10 +102,9 @@ def learn(
         respected = Respected.of(
             system, limits=limits, floor=floor, spheres=spheres, boxes=boxes, clearance=clearance
         )
-        body = respected.limited(system)
-        prepared = prepare(
-            body.system, demonstrations, free_end=free_end, fixed_body=fixed_body or integrator == "euler"
-        )
+        fixed_body |= integrator == "euler" and isinstance(system, Robot)  # its steps would pass for a body
+        body = respected.limited(ending_on(system, planes_of(goal_plane, goal_line), free_end=free_end))
+        prepared = prepare(body.system, demonstrations, free_end=free_end, fixed_body=fixed_body)
         motions, notes = prepared.demonstrations, list(prepared.notes)
         motions = tuple(aligned(motions)) if align and len(motions) > 1 else motions
         if integrator is None and steps is None and obey_euler(prepared.system, motions):
@@ -108,10 +114,11 @@ def learn(
             )
         task = Task(prepared.system, motions, free_end, steps, integrator, Workers(jobs, scheduler), progress)
         progress(f"Learning from {len(motions)} demonstration{'s' * (len(motions) > 1)} of {system.name}")
-        task = replace(task, fixed_body=fixed_body or integrator == "euler")
+        task = replace(task, fixed_body=fixed_body)
         body = body.then(Finding(task.system, prepared.body))
         if not fixed_body and (ridden := ridden_limits(task)).changes:
             body, task = body.then(ridden), replace(task, system=ridden.system)
-        found = respected.learn(task, function, options)
+        refuse_misses(task)
+        found = with_ends_tested(respected.learn(task, function, options), **respected.options)
         changes, notes = body.changes | found.evidence.body, notes + found.evidence.notes
         return found.with_evidence(replace(found.evidence, method=name, notes=notes, body=changes))

@@ -14,6 +14,7 @@ from ..demonstrations.repeats import Cut, cut
 from ..errors import InputError
 from ..motions import Demonstration, Motion
 from ..systems import Robot, System
+from .body.declared import from_controls
 from .body.findings import Change, Finding
 from .body.torques import from_torques
 
@@ -74,10 +75,15 @@ def _checked(
 ) -> tuple[Finding, list[Demonstration], list[str]]:
     """Check the recordings against the body that their torques show, if most of those agree with one."""
     sound, found = check(system, recordings)
-    if not fixed_body and isinstance(system, Robot) and (body := from_torques(system, recordings)).changes:
+    if fixed_body:
+        return Finding(system), sound, found
+    body = (
+        from_torques(system, recordings) if isinstance(system, Robot) else from_controls(system, recordings)
+    )
+    if body.changes:
         with suppress(InputError):
             again, said = check(body.system, recordings)
             recorded, kept = (sum(each.controls is not None for each in own) for own in (recordings, again))
             if 2 * kept > recorded:
                 return body, again, said
-    return Finding(system), sound, found
+    return Finding(system) if body.changes else body, sound, found

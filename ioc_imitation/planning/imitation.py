@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any, Literal
+from typing import Any, Literal, cast
 
 import casadi as ca
 import numpy as np
@@ -13,6 +13,7 @@ from ..collision.body import Body
 from ..costs import Cost
 from ..errors import InputError
 from ..systems import Robot, System, TerminalSet
+from ..systems.goal_sets import hand_on, planes_of
 from ..systems.integrators import Grid
 from .duration import best_duration
 from .limits import Limits
@@ -35,6 +36,8 @@ def imitate(
     via: Sequence[Via] = (),
     hand_via: Sequence[Via] = (),
     hand_goal: ArrayLike | None = None,
+    goal_plane: ArrayLike | None = None,
+    goal_line: ArrayLike | None = None,
     limits: Limits | Sequence[Limits] | None = None,
     floor: float | None = None,
     spheres: Sequence[tuple[ArrayLike, float]] = (),
@@ -59,6 +62,7 @@ def imitate(
         via: (time, positions) to pass, or (time, whole state).
         hand_via: (time, point) for the hand. A point is x, y, z in the world, and perhaps roll, pitch, yaw.
         hand_goal: a point at which the hand ends at rest, in place of `goal`.
+        goal_plane, goal_line: or a point and a normal, or a point and a direction, anywhere on which it does.
         limits: tighter than the robot's; of several, the tightest count.
         floor: the height of a horizontal plane to stay above.
         spheres, boxes: obstacles, as (centre, radius) and (centre, size) or (centre, size, roll-pitch-yaw).
@@ -73,6 +77,12 @@ def imitate(
     Raises:
         SolveError: if no motion was found that passes the checks.
     """
+    if planes := planes_of(goal_plane, goal_line):
+        if goal is not None or hasattr(cost, "plan_stages") or not isinstance(cost.system, Robot):
+            raise InputError(
+                "A goal plane or line is for a robot's cost, and goes without a goal. Leave it out."
+            )
+        goal = hand_on(cast(Robot, _configured_like(cost.system, robot or cost.system)), planes)
     if goal is not None and hand_goal is not None:
         raise InputError("There is a goal for the joints and one for the hand. Give only one.")
     demanded = partial(
@@ -159,7 +169,7 @@ def _configured_like(learned: System, other: System) -> System:
     """
     if not (isinstance(learned, Robot) and isinstance(other, Robot)):
         return other
-    changes: dict[str, Any] = {}
+    changes: dict[str, Any] = {"goal_planes": learned.goal_planes} if learned.goal_planes else {}
     if other.names != learned.names:
         locked = {joint: value for joint, value in learned.locked.items() if joint in other.joints}
         changes |= {"actuated": learned.actuated, "locked": locked | other.locked, "drive": learned.drive}

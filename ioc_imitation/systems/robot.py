@@ -12,6 +12,7 @@ from ..errors import InputError
 from ..files import PathLike
 from . import newton_euler
 from .batched import Batched
+from .goal_sets import Planes, hand_on
 from .linkage import LOCK_SLACK, Linkage
 from .rigid_body import RigidBodyDerivatives
 from .system import System
@@ -37,6 +38,7 @@ class Robot(System):
             "jerk" the acceleration joins the state. The default is "effort" if the URDF has inertias.
         hand: the link or joint frame that counts as the end effector; by default the tool frame.
         changes: parameters in place of the URDF's, such as {"tool0.payload": 1.0}; see `systems.changes`.
+        goal_planes: the hand ends at rest on all of these unless it is given a goal; see `goal_sets`.
         friction_speed: for `smoothed` alone; it is not saved.
 
     Attributes:
@@ -60,6 +62,7 @@ class Robot(System):
         hand: str | None = None,
         notes: Sequence[str] = (),
         changes: Mapping[str, float] | None = None,
+        goal_planes: Planes = (),
         friction_speed: float = FRICTION_SPEED,
     ) -> None:
         self._friction_speed = friction_speed
@@ -132,6 +135,8 @@ class Robot(System):
             name=self.model.name,
         )
         self.position_names = self.joints
+        self.goal_planes = [list(map(float, each)) for each in goal_planes]
+        self.terminal_set = hand_on(self, goal_planes) if goal_planes else None
         self._drives: dict[str, Robot] = {self.drive: self}
         if self.drive == "effort":
             self._rigid_body = RigidBodyDerivatives(self.inverse_dynamics, self.mass_and_bias, self.selection)
@@ -346,9 +351,12 @@ class Robot(System):
             "drive": self.drive,
             "hand": self.hand,
             "changes": self.changes,
+            "goal_planes": self.goal_planes,
         }
 
     @classmethod
     def from_dict(cls, data: dict[str, Any]) -> "Robot":
         options = {key: data[key] for key in ("actuated", "locked", "drive", "hand")}
-        return cls(data["urdf"], changes=data.get("changes"), **options)
+        return cls(
+            data["urdf"], changes=data.get("changes"), goal_planes=data.get("goal_planes", ()), **options
+        )

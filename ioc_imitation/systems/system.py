@@ -1,6 +1,6 @@
 """The small interface that every body goes through: dynamics, names, units, bounds and a terminal set."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -48,6 +48,8 @@ class System:
         state_bounds, control_bounds: (lower, upper), each a number or one number a coordinate.
         terminal_set: where a motion must end when it is given no goal.
         state_units, control_units: coordinates that share a unit are scaled together.
+        parameters: first guesses, by name, of numbers that `learn` may fit. The dynamics then take a
+            fourth argument, a dictionary of their symbols.
 
     Attributes:
         position_names: the leading states, those that a recording must hold; here, all of them.
@@ -56,7 +58,7 @@ class System:
 
     def __init__(
         self,
-        dynamics: Callable[[ca.SX, ca.SX, ca.SX], Any],
+        dynamics: Callable[..., Any],
         states: Sequence[str],
         controls: Sequence[str],
         *,
@@ -66,6 +68,7 @@ class System:
         state_units: Sequence[str] | None = None,
         control_units: Sequence[str] | None = None,
         name: str = "system",
+        parameters: Mapping[str, float] | None = None,
     ) -> None:
         self.name = name
         self.state_names, self.control_names = tuple(states), tuple(controls)
@@ -94,9 +97,22 @@ class System:
         self.x, self.u = ca.SX.sym("x", self.state_size), ca.SX.sym("u", self.control_size)
         self.t = ca.SX.sym("t")
         self.z = ca.vertcat(self.x, self.u)
-        self.rate = column(dynamics(self.x, self.u, self.t))
+        self.parameters = {name: float(value) for name, value in (parameters or {}).items()}
+        values = np.array(list(self.parameters.values()))
+        if not np.isfinite(values).all() or self.parameters.keys() & {*self.names, "time"}:
+            raise InputError("Give each parameter a finite value, and a name that no state or control has.")
+        self.p = ca.SX.sym("p", len(values))
+        self._symbols = {name: self.p[index] for index, name in enumerate(self.parameters)}
+        self.general_rate = column(dynamics(self.x, self.u, self.t, *[self._symbols] * bool(parameters)))
+        self.rate = ca.substitute(self.general_rate, self.p, values) if parameters else self.general_rate
         if self.rate.numel() != self.state_size:
             raise InputError(f"The dynamics return {self.rate.numel()} rates for {self.state_size} states.")
+
+    def changed(self, changes: Mapping[str, float]) -> "System":
+        """Return the system with other values of its parameters."""
+        if unknown := sorted(changes.keys() - self.parameters.keys()):
+            raise InputError(f"{self.name} has no parameter {unknown[0]!r}. Declare it in `parameters`.")
+        return System.from_dict(self.to_dict() | {"parameters": self.parameters | dict(changes)})
 
     @property
     def position_count(self) -> int:
@@ -213,6 +229,7 @@ class System:
     def to_dict(self) -> dict[str, Any]:
         """Return the system as plain JSON data."""
         symbols = {name: self.z[index] for index, name in enumerate(self.names)} | {"time": self.t}
+        symbols |= self._symbols
 
         def formulas(values: ca.SX) -> list[Any]:
             return [from_casadi(values[index], symbols) for index in range(values.numel())]
@@ -225,7 +242,8 @@ class System:
             "units": list(self.units),
             "lower": [None if np.isinf(bound) else bound for bound in self.lower.tolist()],
             "upper": [None if np.isinf(bound) else bound for bound in self.upper.tolist()],
-            "dynamics": formulas(self.rate),
+            "dynamics": formulas(self.general_rate),
+            "parameters": self.parameters,
             "terminal_set": self.terminal_set and [formulas(part) for part in self.terminal_set.at(self.x)],
         }
 
@@ -233,9 +251,9 @@ class System:
     def from_dict(cls, data: dict[str, Any]) -> "System":
         names, size = data["states"] + data["controls"], len(data["states"])
 
-        def build(formulas: list[Any], z: ca.SX, t: ca.SX | None = None) -> list[ca.SX]:
+        def build(formulas: list[Any], z: ca.SX, others: Mapping[str, ca.SX]) -> list[ca.SX]:
             return [
-                to_casadi(each, lambda name: t if name == "time" else z[names.index(name)])
+                to_casadi(each, lambda name: others[name] if name in others else z[names.index(name)])
                 for each in formulas
             ]
 
@@ -243,15 +261,17 @@ class System:
         upper = [np.inf if bound is None else bound for bound in data["upper"]]
         ends = data["terminal_set"]
         return cls(
-            lambda x, u, t: build(data["dynamics"], ca.vertcat(x, u), t),
+            lambda x, u, t, p=(): build(data["dynamics"], ca.vertcat(x, u), dict(p, time=t)),
             data["states"],
             data["controls"],
             state_bounds=(lower[:size], upper[:size]),
             control_bounds=(lower[size:], upper[size:]),
-            terminal_set=ends and TerminalSet(lambda x: build(ends[0], x), lambda x: build(ends[1], x)),
+            terminal_set=ends
+            and TerminalSet(lambda x: build(ends[0], x, {}), lambda x: build(ends[1], x, {})),
             state_units=data["units"][:size],
             control_units=data["units"][size:],
             name=data["name"],
+            parameters=data.get("parameters"),
         )
 
     def __reduce__(self) -> tuple[Any, ...]:

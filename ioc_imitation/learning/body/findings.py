@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from ...systems import Robot, System
+from ...systems import System
 
 WORDS = {
     "mass": "Masses of the links",
@@ -23,7 +23,7 @@ class Change:
     Attributes:
         nominal: the description's value, or None if it has none.
         interval: of 90%; None if the value was given, or if the data do not bound it.
-        source: "torques", "motion" or "given".
+        source: "torques", "controls", "motion" or "given".
     """
 
     value: float
@@ -57,8 +57,8 @@ class Finding:
     notes: tuple[str, ...] = ()
 
     @classmethod
-    def of(cls, robot: Robot, changes: dict[str, Change]) -> "Finding":
-        return cls(robot.changed({name: each.value for name, each in changes.items()}), changes)
+    def of(cls, system: System, changes: dict[str, Change]) -> "Finding":
+        return cls(system.changed({name: each.value for name, each in changes.items()}), changes)
 
     def then(self, later: "Finding") -> "Finding":
         return Finding(later.system, self.changes | later.changes, self.notes + later.notes)
