@@ -86,7 +86,7 @@ def assert_obeys_pinocchio(robot, motion, tolerance=(5e-4, 1e-2), euler=False):
 
     def rate(_, x, torques):
         q, v = robot.configuration(x[:count]), x[count:]
-        return np.concatenate([v, pin.aba(model, data, q, v, torques - robot._damping * v)])
+        return np.concatenate([v, pin.aba(model, data, q, v, torques - robot.linkage.damping * v)])
 
     for k, (x, u, h) in enumerate(zip(motion.states, motion.controls, np.diff(motion.time), strict=False)):
         torques = robot.selection @ u

@@ -66,11 +66,14 @@ def test_a_payload_is_found_said_and_kept(torques, tmp_path):
     estimate.cost.save(tmp_path / "cost.json")
     cost = Cost.load(tmp_path / "cost.json")
     assert max(new_start_errors(cost, task)) < 0.003
-    # At the goal, the controller holds the payload too.
+    # The controller's torque carries the payload too.
     goal = task.expert.goal
     mimic = imitate(cost, goal + 0.01, goal, self_collision=False)
-    torque = Controller(cost, gravity="included", mimic=mimic)(0.0, mimic.states[0])
-    np.testing.assert_allclose(torque, task.expert.robot.efforts(goal + 0.01, 0 * goal, 0 * goal), atol=0.5)
+    torque = Controller(cost, gravity="included", mimic=mimic)(mimic.states[0], 0.0)
+    acceleration = mimic.states[1, 3:] / mimic.time[1]
+    np.testing.assert_allclose(
+        torque, task.expert.robot.efforts(goal + 0.01, 0 * goal, acceleration), atol=0.5
+    )
 
 
 def test_friction_and_rotors_are_found():
@@ -90,7 +93,7 @@ def test_a_right_urdf_is_left_alone_whatever_the_torques_clock_and_offset():
         replace(each, controls=each.controls - task.robot.efforts(each.positions, *np.zeros((2, 3))))
         for each in task.shown
     ]
-    assert not learn(task.robot, net, jobs=1).evidence.body
+    assert not from_torques(task.robot, net).changes
 
 
 def test_a_ridden_speed_limit_is_found_and_kept():

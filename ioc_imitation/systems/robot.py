@@ -350,9 +350,7 @@ class Robot(System):
             "locked": self.locked,
             "drive": self.drive,
             "hand": self.hand,
-            "changes": self.changes,
-            "goal_planes": self.goal_planes,
-        }
+        } | {key: value for key in ("changes", "goal_planes") if (value := getattr(self, key))}
 
     @classmethod
     def from_dict(cls, data: dict[str, Any]) -> "Robot":

@@ -243,7 +243,7 @@ class System:
             "lower": [None if np.isinf(bound) else bound for bound in self.lower.tolist()],
             "upper": [None if np.isinf(bound) else bound for bound in self.upper.tolist()],
             "dynamics": formulas(self.general_rate),
-            "parameters": self.parameters,
+            **({"parameters": self.parameters} if self.parameters else {}),
             "terminal_set": self.terminal_set and [formulas(part) for part in self.terminal_set.at(self.x)],
         }
 

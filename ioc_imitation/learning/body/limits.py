@@ -4,7 +4,7 @@ A ride is a plateau at a motion's peak. A cost alone makes plateaus too, but at 
 distance. So a limit takes two rides at one height over different distances, and no plateau below them.
 """
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -63,20 +63,23 @@ def given_limits(robot: Robot, bounds: Mapping[str, tuple[float, float]]) -> Fin
 
 def ridden_limits(task: Task) -> Finding:
     """Return the robot with the limits that its demonstrations plainly ride."""
-    return _below_its_own(task, _plain)
+    return _below_its_own(task, _plain, ("velocity", "effort"))
 
 
 def possible_limits(task: Task) -> Finding:
-    """Return it with a limit wherever a joint's highest peak may be a plateau, or is level with another."""
-    return _below_its_own(task, _possible)
+    """Return it with a speed limit wherever a joint's highest peak may be a plateau, or is level with another."""
+    return _below_its_own(task, _possible, ("velocity",))
 
 
-def _below_its_own(task: Task, find: Callable[[list[_Peak], Mapping[str, str]], Levels]) -> Finding:
+def _below_its_own(
+    task: Task, find: Callable[[list[_Peak], Mapping[str, str]], Levels], kinds: Sequence[str]
+) -> Finding:
     robot, changes = task.system, {}
     if not isinstance(robot, Robot) or len(task.demonstrations) < 2:
         return Finding(robot)
     speeds = robot.upper[len(robot.joints) : 2 * len(robot.joints)]
-    for kind, stated in ("velocity", speeds), ("effort", robot.effort_limits):
+    for kind in kinds:
+        stated = speeds if kind == "velocity" else robot.effort_limits
         units = {joint: robot.unit(f"{joint}.{kind}") for joint in robot.joints}
         for joint, (height, width) in find(list(_peaks(task, robot, kind)), units).items():
             if height < (1 - LEVEL) * (own := float(stated[robot.joints.index(joint)])):
@@ -162,6 +165,12 @@ def _peaks(task: Task, robot: Robot, kind: str) -> Iterator[_Peak]:
             if len(rows) < FEWEST_SAMPLES or np.ptp(time[rows]) < SHORTEST * time[-1] or not pushes:
                 yield _Peak(joint, float(peak), 0.0, float(travels[index]))
                 continue
+            if (
+                kind == "effort"
+            ):  # torques that are not the model's, as without gravity, say nothing of its limit
+                needed = robot.efforts(*(smoothed.curve(time[rows], order) for order in range(3)))[:, index]
+                if abs(sign * needed.mean() - peak) > TOP * peak:
+                    continue
             height, doubt, *sag = _plateau(
                 time[rows], sign * values[rows], own, integrated=kind == "velocity"
             )

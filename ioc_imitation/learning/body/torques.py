@@ -30,6 +30,9 @@ WINDOWS, LONGEST_WINDOW = 16, 0.15
 NEAR_ENOUGH = 0.003
 """A misfit below this share of a joint's torque is put down to the sampling, not to the body."""
 
+UNEXPLAINED = 0.25
+"""Torques of which the best body leaves this share are no evidence: something else pushed the arm."""
+
 BLOCKS = frozenset({"payload", "centre", "offset", *Parameters.KINDS})
 """An offset is the sensors', and no part of the body."""
 
@@ -128,6 +131,19 @@ class Regression:
     def folds(self) -> int:
         return len(self._folds)
 
+    @property
+    def lacks_gravity(self) -> bool:
+        """Whether the torques are nearer to those beyond holding the weight, which some robots log."""
+        points, torques = (
+            np.hstack([each.points for each in self._recordings]),
+            np.vstack([each.torques for each in self._recordings]),
+        )
+        robot = self.parameters.robot
+        misfit = torques - robot.efforts(*points)
+        return bool(
+            np.sum((misfit + robot.efforts(points[0], *0 * points[1:])) ** 2) < 0.99 * np.sum(misfit**2)
+        )
+
     def _folded(self, equations: list[np.ndarray]) -> list[np.ndarray]:
         """Each recording is a fold; of one or two, each third of its time."""
         parts = 1 if len(equations) >= FEWEST_FOLDS else FEWEST_FOLDS
@@ -204,16 +220,21 @@ def from_torques(robot: Robot, demonstrations: Sequence[Demonstration]) -> Findi
     if not usable or robot.drive != "effort" or obey_euler(robot, usable):
         return Finding(robot)
     regression, none = Regression(robot, usable[:MOST_RECORDINGS]), frozenset[str]()
-    if regression.folds >= FEWEST_FOLDS and regression.fit(none).score.loss > np.log(CLEARLY):
-        regression.weigh(regression.fit(BLOCKS).theta)
-        blocks = regression.choose()
-        own, best = regression.fit(blocks & {"offset"}), regression.fit(blocks)
-        if best.score.loss + np.log(CLEARLY) < own.score.loss and not own.score.is_level_with(best.score):
-            size = len(regression.parameters.names)
-            found = regression.parameters.finding(blocks, best.theta[:size], best.widths[:size], "torques")
-            note = (
-                f"With these changes to the body, held-out torques are {best.torque_error:.2g} RMS off, "
-                f"and by the URDF {regression.fit(none).torque_error:.2g}. --fixed-body believes the URDF."
-            )
-            return replace(found, notes=(note,))
-    return Finding(robot)
+    if (
+        regression.folds < FEWEST_FOLDS
+        or regression.lacks_gravity
+        or regression.fit(none).score.loss < np.log(CLEARLY)
+    ):
+        return Finding(robot)
+    regression.weigh(regression.fit(BLOCKS).theta)
+    blocks, size = regression.choose(), len(regression.parameters.names)
+    own, best = regression.fit(blocks & {"offset"}), regression.fit(blocks)
+    better = best.score.loss + np.log(CLEARLY) < own.score.loss and not own.score.is_level_with(best.score)
+    if not better or best.torque_error > UNEXPLAINED * np.sqrt(np.mean(regression.parameters.torques**2)):
+        return Finding(robot)
+    note = (
+        f"With these changes to the body, held-out torques are {best.torque_error:.2g} RMS off, "
+        f"and by the URDF {regression.fit(none).torque_error:.2g}. --fixed-body believes the URDF."
+    )
+    found = regression.parameters.finding(blocks, best.theta[:size], best.widths[:size], "torques")
+    return replace(found, notes=(note,))
