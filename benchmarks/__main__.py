@@ -19,6 +19,7 @@ PARTS = (
     "scaling",
     "commands",
     "search",
+    "body",
     "sizes",
     "kinesthetic",
     "reading",

@@ -190,5 +190,7 @@ def test_least_jerk_is_the_quintic():
     time, positions = LeastJerk().fit([shown]).predict(np.array([0, 1.0]), np.array([2, 0.0]), 3.0)
     phase = time / 3
     np.testing.assert_allclose(
-        positions, [0, 1] + np.outer(phase**3 * (10 - 15 * phase + 6 * phase**2), [2, -1]), atol=1e-12
+        positions,
+        np.array([0, 1]) + np.outer(phase**3 * (10 - 15 * phase + 6 * phase**2), [2, -1]),
+        atol=1e-12,
     )

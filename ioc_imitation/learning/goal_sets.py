@@ -37,8 +37,9 @@ def refuse_misses(task: Task) -> None:
         )
         if gaps.max() > MISS:
             raise InputError(
-                f"{task.demonstrations[gaps.argmax()].source} ends with the hand ({robot.hand}) {gaps.max():.2g} m "
-                "from the goal's plane or line. Check its point and direction, in the URDF's root frame, and --hand."
+                f"{task.demonstrations[gaps.argmax()].source} ends with the hand ({robot.hand}) "
+                f"{gaps.max():.2g} m from the goal's plane or line. Check --hand, the point and direction, "
+                "which are in the URDF's root frame."
             )
 
 
@@ -68,8 +69,8 @@ def with_ends_tested(estimate: Estimate, **options: Any) -> Estimate:
         ends.append([mimic.states[-1, :count], record.ends[1, :count]])
     gap = float(np.sqrt(np.mean(np.sum(np.diff(hand(np.array(ends))[0], axis=1) ** 2, -1))))
     note = (
-        f"Left to choose where on the goal's set to end, the cost puts the hand {1e3 * gap:.2g} mm RMS from where the "
-        "demonstrations did. The other errors are for given ends."
+        f"Left to choose where on the goal's set to end, the cost puts the hand {1e3 * gap:.2g} mm RMS "
+        "from where the demonstrations did. The other errors are for given ends."
     )
     return estimate.with_evidence(
         replace(evidence, notes=[*evidence.notes, note], own=evidence.own | {"end_error": gap})

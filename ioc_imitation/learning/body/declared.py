@@ -1,6 +1,6 @@
 """The parameters that a `System` declares, from recorded controls.
 
-Short stretches are simulated from their first sample, and least squares brings their ends to the recorded ones.
+Short stretches are simulated from their first sample, and their ends are fitted to the recorded ones.
 """
 
 from collections.abc import Sequence
@@ -18,7 +18,7 @@ from .findings import Change, Finding
 from .parameters import half_widths
 
 DOUBT = 0.5
-"""A parameter is expected within this share of its declared value, or of 1 if that is 0. It keeps its sign."""
+"""A parameter is expected within this share of its value, or of 1 if that is 0. It keeps its sign."""
 
 STRETCHES, LONGEST = 16, 50
 """Of a recording, and the most samples in one."""
@@ -36,7 +36,8 @@ class _Stretches:
         tables = [
             np.column_stack([each.time - each.time[0], each.positions, each.controls])
             for each in demonstrations
-        ]  # type: ignore[list-item]
+            if each.controls is not None
+        ]
         parts = [
             [each[first : first + length + 1] for first in range(0, len(each) - length, length)]
             for each in tables

@@ -10,13 +10,16 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.polynomial import legendre
 
-from ...demonstrations.smoothing import smooth, white_noise
+from ...demonstrations.smoothing import white_noise
 from ...demonstrations.task import ALIKE, Task
 from ...systems import Robot
 from .findings import Change, Finding
 
 TOP, FLAT = 0.15, 0.03
 """Within the first share of a peak's height, a plateau sags by less than the second; a bell by 0.07."""
+
+CLIFF = 15
+"""Beside a plateau of torque it falls by so many times its noise band; beside a bell, by 13 at most."""
 
 LEVEL = 0.02
 """Heights within this share are one limit."""
@@ -67,7 +70,7 @@ def ridden_limits(task: Task) -> Finding:
 
 
 def possible_limits(task: Task) -> Finding:
-    """Return it with a speed limit wherever a joint's highest peak may be a plateau, or is level with another."""
+    """Return it with a speed limit where a joint's highest peak may be flat, or is level with another."""
     return _below_its_own(task, _possible, ("velocity",))
 
 
@@ -79,9 +82,9 @@ def _below_its_own(
         return Finding(robot)
     speeds = robot.upper[len(robot.joints) : 2 * len(robot.joints)]
     for kind in kinds:
-        stated = speeds if kind == "velocity" else robot.effort_limits
+        stated, peaks = (speeds, _speed_peaks) if kind == "velocity" else (robot.effort_limits, _torque_peaks)
         units = {joint: robot.unit(f"{joint}.{kind}") for joint in robot.joints}
-        for joint, (height, width) in find(list(_peaks(task, robot, kind)), units).items():
+        for joint, (height, width) in find(list(peaks(task, robot)), units).items():
             if height < (1 - LEVEL) * (own := float(stated[robot.joints.index(joint)])):
                 interval, source = (
                     [height - width, height + width],
@@ -144,58 +147,57 @@ def _plain(peaks: list[_Peak], units: Mapping[str, str]) -> Levels:
     return found
 
 
-def _peaks(task: Task, robot: Robot, kind: str) -> Iterator[_Peak]:
+def _speed_peaks(task: Task, robot: Robot) -> Iterator[_Peak]:
     for shown, smoothed in zip(task.demonstrations, task.curves, strict=True):
         time = shown.time - shown.time[0]
-        speeds, travels = smoothed.curve(time, 1), np.ptp(shown.positions, axis=0)
-        if kind == "velocity":
-            joints, samples, curves, noise = robot.joints, shown.positions, speeds, smoothed.noise
-        elif shown.controls is not None and robot.drive == "effort":
-            joints, samples, noise = robot.actuated, shown.controls, white_noise(shown.controls)
-            curves = smooth(time, samples).curve(time)
-        else:
+        columns = zip(robot.joints, shown.positions.T, smoothed.curve(time, 1).T, smoothed.noise, strict=True)
+        for joint, positions, speeds, noise in columns:
+            sign, peak, travel = (
+                np.sign(speeds[np.abs(speeds).argmax()]),
+                np.abs(speeds).max(),
+                np.ptp(positions),
+            )
+            rows = _top(sign * speeds, (1 - TOP) * peak)
+            rows = rows[(margin := round(0.15 * len(rows))) : len(rows) - margin]
+            if len(rows) < FEWEST_SAMPLES or np.ptp(time[rows]) < SHORTEST * time[-1] or not travel:
+                yield _Peak(joint, peak, 0.0, travel)
+            else:
+                height, doubt, sag, sag_doubt = _plateau(time[rows], sign * positions[rows], noise)
+                yield _Peak(joint, height, doubt, travel, sag / peak, sag_doubt / peak)
+
+
+def _torque_peaks(task: Task, robot: Robot) -> Iterator[_Peak]:
+    """On a plateau a torque keeps within its noise of the peak, and as long again later is far below."""
+    for shown, smoothed in zip(task.demonstrations, task.curves, strict=True):
+        if shown.controls is None or robot.drive != "effort":
             continue
-        for joint, values, curve, own in zip(joints, samples.T, curves.T, noise, strict=True):
-            index, sign = robot.joints.index(joint), np.sign(curve[np.abs(curve).argmax()])
-            peak = (sign * curve).max()
-            rise = peak if kind == "velocity" else np.ptp(curve)
-            rows = _top(sign * curve, peak - TOP * rise)
-            # A joint that holds a weight, or cruises against friction, is on a plateau of torque too.
-            pushes = kind == "velocity" or np.ptp(speeds[rows, index]) > 0.1 * np.abs(speeds[:, index]).max()
-            if len(rows) < FEWEST_SAMPLES or np.ptp(time[rows]) < SHORTEST * time[-1] or not pushes:
-                yield _Peak(joint, float(peak), 0.0, float(travels[index]))
-                continue
-            if (
-                kind == "effort"
-            ):  # torques that are not the model's, as without gravity, say nothing of its limit
-                needed = robot.efforts(*(smoothed.curve(time[rows], order) for order in range(3)))[:, index]
-                if abs(sign * needed.mean() - peak) > TOP * peak:
-                    continue
-            height, doubt, *sag = _plateau(
-                time[rows], sign * values[rows], own, integrated=kind == "velocity"
-            )
-            yield _Peak(
-                joint, height, doubt, float(travels[index]), *np.divide(sag, max(min(rise, height), 1e-12))
-            )
+        q, v, a = (smoothed.curve(shown.time - shown.time[0], order) for order in range(3))
+        misfits = np.median(np.abs(robot.efforts(q, v, a) @ robot.selection - shown.controls), 0)
+        columns = zip(robot.actuated, shown.controls.T, white_noise(shown.controls), misfits, strict=True)
+        for joint, torques, noise, misfit in columns:
+            sizes, index = torques * np.sign(torques[np.abs(torques).argmax()]), robot.joints.index(joint)
+            band = 3 * noise + 2e-3 * sizes.max()
+            rows = _top(sizes, sizes.max() - 1.5 * band)
+            beside = [each for each in (rows[0] - len(rows), rows[-1] + len(rows)) if 0 <= each < len(sizes)]
+            height, doubt = sizes[rows].mean(), noise / np.sqrt(len(rows))
+            flat = len(rows) > 2 and bool(beside) and sizes[beside].max() < height - CLIFF * band
+            # Holding a weight is a plateau too, and torques that are not the model's show no limit.
+            flat = flat and np.ptp(v[rows, index]) > 0.1 * np.abs(v[:, index]).max() and misfit < TOP * height
+            yield _Peak(joint, height, doubt, np.ptp(q[:, index]), 0.0 if flat else np.inf)
 
 
 def _top(curve: np.ndarray, least: float) -> np.ndarray:
-    """Return the inner 70% of the run of samples about the peak that are above `least`."""
+    """Return the run of samples about the peak that are above `least`."""
     runs = np.cumsum(curve < least)
-    rows = np.flatnonzero((runs == runs[curve.argmax()]) & (curve >= least))
-    margin = round(0.15 * len(rows))
-    return rows[margin * (rows[0] > 0) : len(rows) - margin * (rows[-1] < len(curve) - 1)]
+    return np.flatnonzero((runs == runs[curve.argmax()]) & (curve >= least))
 
 
-def _plateau(time: np.ndarray, values: np.ndarray, noise: float, *, integrated: bool) -> list[float]:
-    """Fit a parabola to the samples, or to their rate. Return its mean and its sag, each with its doubt."""
+def _plateau(time: np.ndarray, positions: np.ndarray, noise: float) -> list[float]:
+    """Fit a parabola to the speed. Return its mean and its sag, each with its doubt."""
     half = np.ptp(time) / 2
-    series = legendre.legint(np.eye(3), scl=half) if integrated else np.eye(3)
-    design = legendre.legvander((time - time[0]) / half - 1, len(series) - 1) @ series
-    design -= design.mean(0) * integrated
-    inverse, values = np.linalg.pinv(design), values - values.mean() * integrated
-    fitted = inverse @ values
-    scatter = max(noise, np.std(values - design @ fitted))
-    doubts = scatter * np.linalg.norm(inverse, axis=1)
+    design = legendre.legvander((time - time[0]) / half - 1, 3) @ legendre.legint(np.eye(3), scl=half)
+    design, values = design - design.mean(0), positions - positions.mean()
+    fitted = (inverse := np.linalg.pinv(design)) @ values
+    doubts = max(noise, np.std(values - design @ fitted)) * np.linalg.norm(inverse, axis=1)
     height = design[:, 0] @ values / (design[:, 0] @ design[:, 0])
-    return [float(height), doubts[0], abs(fitted[1]) + 1.5 * abs(fitted[2]), 1.5 * doubts[2]]
+    return [height, doubts[0], abs(fitted[1]) + 1.5 * abs(fitted[2]), 1.5 * doubts[2]]

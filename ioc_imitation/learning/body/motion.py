@@ -4,15 +4,14 @@ Both are asked only where the screening's plainest costs do not explain the moti
 """
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from typing import cast
 
 import numpy as np
 
-from ...control.solve import solve
 from ...costs.families import Family
 from ...errors import SolveError
-from ...estimators.fit import Fit
 from ...estimators.ritz_body import RitzWithBody
 from ...systems import Robot
 from ...systems.batched import Batched
@@ -20,15 +19,12 @@ from ..criterion import Score, contenders, search
 from ..screening import ROUGHLY, Screening
 from ..search import Search
 from ..trials import CLEARLY, FEWEST_FOLDS, NEAR_ENOUGH, Trial
-from .findings import Finding
+from .findings import Change, Finding
 from .limits import possible_limits
 from .parameters import Blocks, Parameters, half_widths, typical
 
 NEAR = 0.15
 """Of the spread. Motions that no screened cost comes so near are no optimiser's."""
-
-BINDS = 1.03
-"""A limit matters if the optimum without it would pass it by this factor."""
 
 BLOCKS = frozenset({"payload", "mass", "damping", "rotor_inertia"})
 """Friction is too sharp for a polynomial."""
@@ -64,36 +60,28 @@ def from_motion(search: Search) -> Finding | None:
 
 
 def _with_limits(search: Search, plain: Trial, best: Trial) -> Finding | None:
-    """Fit the plainest cost within the limits that may be ridden. If it explains, keep those that bind."""
+    """Fit the plainest cost within the limits that may be ridden. If it explains, keep those it needs."""
     task = search.blocks.task
-    robot = cast(Robot, task.system)
-    if not (possible := possible_limits(task)).changes:
+    robot, limits = cast(Robot, task.system), possible_limits(task).changes
+
+    def within(own: dict[str, Change], family: Family, guess: np.ndarray | None = None) -> Trial | None:
+        few = replace(
+            task, system=Finding.of(robot, own).system, demonstrations=task.demonstrations[: task.few]
+        )
+        with suppress(SolveError):
+            return Trial.of(search.estimator(search.blocks.candidate(family, few, guess=guess)))
         return None
-    few = replace(task, system=possible.system, demonstrations=task.demonstrations[: task.few])
-    for family in dict.fromkeys([search.blocks.starts[0], plain.family]):
-        try:
-            fit = search.estimator(search.blocks.candidate(family, few))
-        except SolveError:
-            continue
-        trial = Trial.of(fit)
-        if trial.explains() and CLEARLY * trial.error < plain.error and trial.error < CLEARLY * best.error:
-            binding = {name: each for name, each in possible.changes.items() if _binds(fit, name)}
-            return Finding.of(robot, binding) if binding else None
+
+    for family in dict.fromkeys([search.blocks.starts[0], plain.family]) if limits else ():
+        trial = within(limits, family)
+        if trial and trial.explains() and CLEARLY * trial.error < min(plain.error, CLEARLY**2 * best.error):
+            for name in list(limits):
+                rest = {other: each for other, each in limits.items() if other != name}
+                without = within(rest, family, trial.weights)
+                if without and (without.fitted < CLEARLY**2 * trial.fitted).all():
+                    limits = rest
+            return Finding.of(robot, limits) if limits else None
     return None
-
-
-def _binds(fit: Fit, limit: str) -> bool:
-    """Tell whether an optimum would pass this limit if it alone were lifted."""
-    at, signal = fit.refined.solution.expansion, limit.replace(".max_", ".")
-    if signal not in at.system.names:
-        return False
-    problem, column = (
-        fit.candidate.bilevel().problem(fit.refined.weights, at.points),
-        at.system.names.index(signal),
-    )
-    problem.lower[:, 1:-1, column], problem.upper[:, 1:-1, column] = -np.inf, np.inf
-    free = solve(problem, at, fallback=False)
-    return bool((np.abs(free.points[free.solved, :-1, column]) > BINDS * at.system.upper[column]).any())
 
 
 class _Bodies:
