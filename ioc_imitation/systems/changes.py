@@ -14,16 +14,10 @@ import pinocchio as pin
 
 from ..errors import InputError
 
-OF_JOINTS = {
-    "damping": "damping",
-    "friction": "friction",
-    "rotor_inertia": "armature",
-    "max_velocity": "velocityLimit",
-    "max_effort": "effortLimit",
-}
+OF_JOINTS = {"damping": "damping", "friction": "friction", "rotor_inertia": "armature"}
 """Pinocchio's names."""
 
-RANGE = {"lower": "lowerPositionLimit", "upper": "upperPositionLimit"}
+LIMITS = ("lower", "upper", "max_velocity", "max_effort")
 PAYLOAD = ("payload", "payload_x", "payload_y", "payload_z")
 
 
@@ -38,16 +32,16 @@ def frame_named(model: pin.Model, name: str) -> pin.Frame:
 
 
 def apply_changes(model: pin.Model, changes: Mapping[str, float]) -> None:
-    """Change a model in place. Masses come first, so that they scale no payload."""
+    """Change a model in place, but for its limits. Masses come first, so that they scale no payload."""
     for name, value in sorted(changes.items(), key=lambda item: not item[0].endswith(".mass")):
         part, _, kind = name.rpartition(".")
         known = model.existFrame(part) if kind in PAYLOAD else model.existJointName(part)
-        if not known or kind not in ("mass", *OF_JOINTS, *RANGE, *PAYLOAD):
+        if not known or kind not in ("mass", *OF_JOINTS, *LIMITS, *PAYLOAD):
             raise InputError(
                 f"The robot has no parameter {name!r}. Give a link's {', '.join(PAYLOAD)}, or a "
-                f"joint's mass, {', '.join([*OF_JOINTS, *RANGE])}, as in 'elbow.friction'."
+                f"joint's mass, {', '.join([*OF_JOINTS, *LIMITS])}, as in 'elbow.friction'."
             )
-        if not np.isfinite(value) or (value < 0 and kind not in (*RANGE, *PAYLOAD[1:])):
+        if not np.isfinite(value) or (value < 0 and kind not in (*LIMITS[:2], *PAYLOAD[1:])):
             raise InputError(f"{name} cannot be {value:g}. Give a finite number, and no negative size.")
         if kind == "payload":
             frame = frame_named(model, part)
@@ -59,5 +53,3 @@ def apply_changes(model: pin.Model, changes: Mapping[str, float]) -> None:
             model.inertias[model.getJointId(part)] = pin.Inertia(value, own.lever, inertia)
         elif kind in OF_JOINTS:
             getattr(model, OF_JOINTS[kind])[model.joints[model.getJointId(part)].idx_v] = value
-        elif kind in RANGE:
-            getattr(model, RANGE[kind])[model.joints[model.getJointId(part)].idx_q] = value

@@ -8,7 +8,7 @@ import numpy as np
 import pinocchio as pin
 
 from ..errors import InputError
-from .changes import apply_changes
+from .changes import LIMITS, apply_changes
 from .hands import gripper_joints, tool_frame
 from .urdf import build_model, parse
 
@@ -58,6 +58,7 @@ class Linkage:
         self.hard_limits = _soften_limits(whole, described)
         self.inertias = {name: whole.inertias[index].copy() for index, name in enumerate(whole.names)}
         apply_changes(whole, changes)
+        self._changes = changes
         mimics = {
             joint.attrib["name"]: (
                 tag.attrib["joint"],
@@ -132,6 +133,8 @@ class Linkage:
         """Return the lowest and highest position, the speed and the effort of each of `joints`, and notes."""
         notes: tuple[str, ...] = ()
         limits = np.array([_stated_limits(self.model, name) for name in self.joints])
+        for (row, column), stated in np.ndenumerate(limits):
+            limits[row, column] = self._changes.get(f"{self.joints[row]}.{LIMITS[column]}", stated)
         for name, row, offset in zip(list(self.model.names)[1:], self.coupling, self.offset, strict=True):
             if name in self.mimics:
                 leader, stated = int(np.argmax(row != 0)), _stated_limits(self.model, name)
