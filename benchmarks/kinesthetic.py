@@ -80,7 +80,7 @@ def folds(method: str, name: str, held: Sequence[int] | None) -> Row:
     hand, rows = Batched([positions], [robot.frame_placement(positions, robot.hand)[1]]), []
     for index in held or range(len(recordings)):
         truth, imitator = recordings[index], Learned(robot) if method == OURS else PEERS[method]()
-        seconds = timed(imitator.fit, recordings[:index] + recordings[index + 1 :])[1]["seconds"]
+        seconds = timed(imitator.fit, recordings[:index] + recordings[index + 1 :])[1]["cpu_seconds"]
         prediction = imitator.predict(*task_of(truth))
         distance = path_distance(hand(truth.positions)[0], hand(prediction[1])[0])
         rows.append([rms_error(prediction, truth), 1e3 * distance, seconds, len(truth.time)])
@@ -124,5 +124,5 @@ def run(held: Sequence[int] | None = None, sets: Sequence[str] = SETS) -> Iterat
 def markdown(rows: Sequence[Row]) -> str:
     errors = {"pooled_rms": "timed error (rad)", "path_distance": "hand's path distance (mm)"}
     return table(
-        rows, {"set": "set", "method": "method"} | errors | {"ours": "ours against it", "fit": "fit (s)"}
+        rows, {"set": "set", "method": "method"} | errors | {"ours": "ours against it", "fit": "fit (CPU s)"}
     )
