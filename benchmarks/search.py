@@ -140,7 +140,7 @@ def _summary(name: str, rows: Sequence[Row]) -> Row:
         "expected": f"{sum(0.5 <= each <= 2 for each in factors)} of {len(factors)}",
         "covered": share("covered", "intervals"),
         "missed": share("missed", "unmarked"),
-        "seconds": float(np.median([each["seconds"] for each in found])),
+        "seconds": float(np.median([each["cpu_seconds"] for each in found])),
     }
 
 
@@ -162,6 +162,6 @@ def markdown(rows: Sequence[Row]) -> str:
         "expected": "`expected_error` within 2 times",
         "covered": "90% intervals that cover",
         "missed": "unmarked weights over 25% off",
-        "seconds": "median time (s)",
+        "seconds": "median CPU s",
     }
     return table([_summary(name, own) for name, own in groups.items() if own], columns)

@@ -112,8 +112,14 @@ def _onset(time: np.ndarray, positions: np.ndarray, near: int, noise: float) -> 
         return near
     if first == 0 and sharp[0] <= sharp.min() + 25:
         return 0
-    if drifts or (len(clock) > 20 and tails.min() <= sharp.min() + 2 * positions.shape[1] + 4):
-        return max(0, clear - int(np.log(300) / rates[tails.argmin()] * len(clock)))
+    constant = len(clock) / rates[tails.argmin()]  # in samples
+    # A power of time passes for an exponential in the noise, but then grows more slowly.
+    later = np.abs(
+        positions[[clear, min(clear + round(1.5 * constant), len(time) - 1)]] - positions[first]
+    ).max(1)
+    fits = len(clock) > 20 and tails.min() <= sharp.min() + 2 * positions.shape[1] + 4
+    if (drifts or fits) and later[1] > 0.7 * np.exp(1.5) * later[0]:
+        return max(0, clear - int(np.log(300) * constant))
     level = onsets[sharp <= sharp.min() + 1]
     begins = first + int(np.median(level) if sharp.min() > 1 else level[-1])
     return begins * (begins > 2)

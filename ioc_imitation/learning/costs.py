@@ -8,6 +8,7 @@ import numpy as np
 from ..costs import Cost
 from ..costs.families import Family, product
 from ..costs.path import Path
+from ..demonstrations.alignment import by_arc_length
 from ..demonstrations.task import Task
 from ..errors import SolveError
 from ..estimators.fit import Fit
@@ -36,6 +37,8 @@ def estimate_of(search: Search, chosen: Fit | PathFit) -> Estimate:
         estimate = measure(task, _between(chosen.cost(), ends[0]), chosen.shifts, ends=ends)
         weighed = [each.name for each in estimate.cost.features if len(each.factors) == 2]
         evidence = replace(estimate.evidence, undetermined=weighed)
+        if _are_straight(task):  # then a straight move is the task, and the error is of timing alone
+            evidence = replace(evidence, straight_error=None)
     else:
         task, trial = chosen.candidate.task, Trial.of(chosen)
         # A cost that explains the motion says best where it began. Any other might hide its misfit there.
@@ -124,6 +127,12 @@ def _following_the_goal(cost: Cost, task: Task) -> Path | None:
     ends, noise = ends.reshape(len(ends), -1), 2 * np.sqrt(noise_of(task))
     ranges = np.array([ends.min(0) - noise, ends.max(0) + noise])
     return Path(anchor, np.ones((1, count)), -np.eye(count, 2 * count, count)[None], ranges)
+
+
+def _are_straight(task: Task) -> bool:
+    paths = np.array([by_arc_length(each) for each in task.positions])
+    chords = np.linspace(paths[:, 0], paths[:, -1], paths.shape[1], axis=1)
+    return bool(np.std(paths - chords) < task.spread / 4)
 
 
 def _between(cost: Cost, ends: np.ndarray) -> Cost:

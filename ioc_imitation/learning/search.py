@@ -90,7 +90,7 @@ class Search:
         if trial.explains(slack) and not disguised:
             return True
         if len(trial.fitted) < FEWEST_FOLDS:  # nothing shows which of the path's details matter
-            return CLEARLY * trial.error < self.path.trial.error
+            return not trial.task.are_repeats and CLEARLY * trial.error < self.path.trial.error
         own, path = (each.score(NEAR_ENOUGH, len(trial.fitted)) for each in (trial, self.path.trial))
         return own.loss + np.log(CLEARLY) * (1 if disguised or trial.task.are_repeats else 0.5) < path.loss
 
