@@ -102,7 +102,9 @@ def project(
             continue
         if grid.integrator == "euler" or grid is grids[-1]:
             return projection
-        error = np.nan_to_num(np.abs(projection.expansion.integration_errors).max(), nan=1.0) / STEP_TOLERANCE
+        # Where Coulomb friction turns, single steps are off at any length, and that hardly moves the motion.
+        errors = np.abs(projection.expansion.integration_errors)
+        error = np.nan_to_num(np.quantile(errors, 0.98 if system.smoothed else 1), nan=1.0) / STEP_TOLERANCE
         if error < 1:
             return projection
         enough = grid.steps * error ** (1 / 5)  # a step's error falls as h^5

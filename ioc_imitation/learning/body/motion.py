@@ -40,7 +40,8 @@ def from_motion(search: Search) -> Finding | None:
     blocks, task = search.blocks, search.blocks.task
     if task.fixed_body or task.free_end or blocks.named or len(task.demonstrations) < FEWEST_FOLDS:
         return None
-    if not search.screened or (screening := search.screening) is None:
+    # Quick fits never explain Coulomb friction, so their misfit says nothing there.
+    if task.system.smoothed or not search.screened or (screening := search.screening) is None:
         return None
     plain = sorted(
         (screening.trials[each] for each in blocks.starts if each in screening.trials),
