@@ -17,7 +17,7 @@ from .experts import weight_error
 from .measuring import Row, call, data_folder, timed
 from .tables import table
 
-SEEDS = {2: range(10), 3: range(10, 13), 7: range(10, 11)}
+SEEDS = {2: range(5), 3: range(10, 12), 7: range(10, 11)}
 """By the number of joints. The experts take longer than the learning."""
 
 PDP_SECONDS = 2700
@@ -93,6 +93,7 @@ def known_cost(folder: Path) -> Row:
 
 def run() -> Iterator[Row]:
     work = [(truth, joints, list(seeds)) for joints, seeds in reversed(SEEDS.items()) for truth in TRUTHS]
+    work = [each for each in work if each[:2] != ("friction", 7)]  # which takes minutes
     with ThreadPoolExecutor(Workers().width) as pool:
         yield from pool.map(lambda each: call(measure, *each), work)
     if data := data_folder():

@@ -117,7 +117,7 @@ def _level(rides: list[_Peak]) -> tuple[float, float]:
 
 
 def _plain(peaks: list[_Peak], units: Mapping[str, str]) -> Levels:
-    """A limit that two joints ride is taken for all."""
+    """A limit also holds for a joint that just reaches it; one that two joints ride, for all below it."""
     tops = {
         joint: max((each.height for each in peaks if each.joint == joint), default=0.0) for joint in units
     }
@@ -137,13 +137,10 @@ def _plain(peaks: list[_Peak], units: Mapping[str, str]) -> Levels:
         travels = np.array([each.travel for each in rides])
         if np.ptp(travels) > ALIKE * travels.max():
             found[joint] = _level(rides)
-            if len({each.joint for each in rides}) > 1:
-                below = [
-                    each
-                    for each in units
-                    if units[each] == units[joint] and tops[each] < (1 + 3 * LEVEL) * level
-                ]
-                found = dict.fromkeys(below, found[joint]) | found
+            least = 0.0 if len({each.joint for each in rides}) > 1 else 1 - 3 * LEVEL
+            alike = [each for each in units if units[each] == units[joint]]
+            sharing = [each for each in alike if least <= tops[each] / level < 1 + 3 * LEVEL]
+            found = dict.fromkeys(sharing, found[joint]) | found
     return found
 
 
