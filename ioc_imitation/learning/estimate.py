@@ -118,8 +118,6 @@ def learn(
         body = body.then(Finding(task.system, prepared.body))
         if not fixed_body and (ridden := ridden_limits(task)).changes:
             body, task = body.then(ridden), replace(task, system=ridden.system)
-        if any(name.endswith(".friction") for name in body.changes):
-            progress("The torques show Coulomb friction. On many joints, fits with it can take minutes.")
         refuse_misses(task)
         found = with_ends_tested(respected.learn(task, function, options), **respected.options)
         changes, notes = body.changes | found.evidence.body, notes + found.evidence.notes

@@ -5,12 +5,14 @@ from collections import defaultdict
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
+from typing import cast
 
 import numpy as np
 
 from ..costs.families import Family
 from ..errors import SolveError
 from ..estimators.fit import Candidate, Estimator, Fit
+from ..systems import Robot
 from .blocks import Blocks
 from .criterion import Score, contenders, search
 from .paths import PathFit, fit_path, stands_for_a_path
@@ -63,8 +65,12 @@ class Search:
         if screening := self.screening:
             if self.path and not self._beats_the_path(screening.trials[level[0]], ROUGHLY**2):
                 return self.path
-            others = sorted(screening.trials, key=lambda each: screening.trials[each].error)
-            starts, rest = level[:1], [each for each in others if each != level[0]][:1] + rest
+            # If its true fit fails, the next is one on accelerations, whose optimum is always found.
+            others = sorted(
+                (each for each in screening.trials if each != level[0]),
+                key=lambda each: (each.effort != "acceleration", screening.trials[each].error),
+            )
+            starts, rest = level[:1], others[:1] + rest * (self.path is None)
         elif self.path:
             rest = []
         for first in (starts, *([each] for each in rest)):
@@ -90,6 +96,12 @@ class Search:
         disguised = stands_for_a_path(trial)
         if trial.explains(slack) and not disguised:
             return True
+        # Expanded about a demonstration, friction holds a quick fit to where its joints stood still.
+        sticks = (
+            cast(Robot, trial.task.system).linkage.friction.any() and trial.family.effort != "acceleration"
+        )
+        if sticks and trial.task.are_repeats and trial.family not in self.trials:
+            return False
         if len(trial.fitted) < FEWEST_FOLDS:  # nothing shows which of the path's details matter
             return not trial.task.are_repeats and CLEARLY * trial.error < self.path.trial.error
         own, path = (each.score(NEAR_ENOUGH, len(trial.fitted)) for each in (trial, self.path.trial))
