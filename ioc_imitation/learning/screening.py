@@ -38,7 +38,7 @@ class Screening:
         self.along = Linearisation(task)
 
     @classmethod
-    def of(cls, blocks: Blocks, rival: float = np.inf) -> "Screening | None":
+    def of(cls, blocks: Blocks) -> "Screening | None":
         """Return one if quick fits hold: on true dynamics, with samples enough and no limit ridden."""
         task = blocks.task
         sparse = min(len(each.time) for each in task.demonstrations) < FEWEST_SAMPLES
@@ -51,8 +51,6 @@ class Screening:
         ):
             return None
         found, robot = cls(task), cast(Robot, task.system)
-        if rival < np.inf and found._is_scatter(rival):  # beside it, a limit hardly matters
-            return found
         size = robot.state_size if "effort" not in robot.drive else len(robot.names)
         limited = slice(robot.position_count, size)
         values = np.abs(found.along.signals(robot.names[limited])[0]) / robot.upper[limited]

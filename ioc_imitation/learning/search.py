@@ -46,9 +46,8 @@ class Search:
             self._tell(self.path.trial)
             if blocks.named:
                 return []
-        rival = self.path.trial.error if self.path else np.inf
-        screening = Screening.of(blocks, rival) if len(blocks.starts) > 1 or not blocks.named else None
-        level = screening.search(blocks, rival) if screening else []
+        screening = Screening.of(blocks) if len(blocks.starts) > 1 or not blocks.named else None
+        level = screening.search(blocks, self.path.trial.error if self.path else np.inf) if screening else []
         self.screening = screening if level else None
         return level
 
