@@ -1,7 +1,10 @@
 """Experts whose bodies, limits and obstacles are not in the URDF that `learn` is given."""
 
+import hashlib
+import inspect
 import tempfile
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -13,6 +16,7 @@ from scipy.interpolate import BSpline
 
 from ioc_imitation import Cost, Demonstration, Robot, System, imitate
 from ioc_imitation.baselines.interface import rms_error
+from ioc_imitation.files import replacing
 from ioc_imitation.planning.request import CLEARANCE
 from ioc_imitation.planning.surroundings import SLACK
 
@@ -38,6 +42,8 @@ def within(expert: Optimiser, free: BSpline, margin: Margin) -> BSpline:
     inner, point = ca.MX.sym("c", free.c[2:-2].size), ca.SX.sym("z", 3 * count)
     points = ca.reshape(design @ ca.vertcat(free.c[:2].ravel(), inner, free.c[-2:].ravel()), 3 * count, -1)
     margins = ca.Function("margin", [point], [margin(*ca.vertsplit(point, count))]).map(PIECES)(points)
+    if ca.Function("margins", [inner], [margins])(free.c[2:-2].ravel()).full().min() >= 0:
+        return free
     problem = {
         "x": inner,
         "f": ca.sum2(expert.running.map(PIECES)(points, phases[None], 0)),
@@ -53,6 +59,41 @@ def within(expert: Optimiser, free: BSpline, margin: Margin) -> BSpline:
     if not solver.stats()["success"]:
         raise RuntimeError("the expert's solver did not converge")
     return BSpline(free.t, np.vstack([free.c[:2], found, free.c[-2:]]), 2)
+
+
+def optimum(
+    expert: Optimiser, start: np.ndarray, near: BSpline | None, margin: Margin | None, cache: Path | None
+) -> BSpline:
+    """Solve from `near`, or read what the same solvers made of the same problem before, a failure too.
+
+    A file is named after the solvers' source, their inputs, and the cost and the margin at random points.
+    """
+
+    def solve() -> BSpline:
+        return within(expert, near, margin) if margin else expert.motion(start, near=near)
+
+    if cache is None:
+        return solve()
+    points = (
+        np.random.default_rng(0).uniform(-1, 1, (8, 3, len(start))) * np.logspace(0, -3, 8)[:, None, None]
+    )
+    probes = [expert.running(each.ravel(), 0.3, 0) for each in points]
+    probes += [margin(*map(ca.DM, each)) for each in points if margin]
+    inputs = [*probes, start, expert.goal, expert.duration, PIECES, near.c if near else 0]
+    words = [f"{value:.9g}" for each in inputs for value in np.ravel(each)]
+    words += map(inspect.getsource, (Optimiser, within))
+    path = cache / f"{hashlib.sha256(' '.join(words).encode()).hexdigest()}.npz"
+    if not path.exists():
+        found = {}
+        with suppress(RuntimeError):
+            found = dict(zip("tck", solve().tck, strict=True))
+        cache.mkdir(parents=True, exist_ok=True)
+        with replacing(path) as scratch, scratch.open("wb") as file:
+            np.savez(file, **found)
+    with np.load(path) as kept:
+        if not kept:
+            raise RuntimeError("the expert's solver did not converge")
+        return BSpline(kept["t"], kept["c"], 2)
 
 
 @dataclass(frozen=True, eq=False)
@@ -104,23 +145,27 @@ def _obstacle(robot: Robot, motions: list[BSpline], clock: np.ndarray) -> tuple[
     }, lambda q, v, a: ca.sumsqr(hand(q) - centre) - reach**2
 
 
-def case(truth: str, joints: int, seed: int) -> Case:
+def case(truth: str, joints: int, seed: int, cache: Path | None = None) -> Case:
     rng, (robot, goal) = np.random.default_rng([seed, joints, 3]), arm(joints, seed)
     changes, given = _changes(robot, truth, rng), {}
     starts = goal + rng.uniform(-0.9, 0.9, (DEMONSTRATIONS + NEW_STARTS, joints))
-    motions = [None] * len(starts)
+    motions, margin = [None] * len(starts), None
     for body in (*(true := robot.changed(changes)).smoothed, true):
         expert = Optimiser(body, ["constant"], "torque", goal, 1.2, seed)
-        motions = [expert.motion(start, near=near) for start, near in zip(starts, motions, strict=True)]
+        motions = [optimum(expert, *pair, None, cache) for pair in zip(starts, motions, strict=True)]
     clock = np.linspace(0, expert.duration, 100)
     if truth == "speed":
         limit = 0.75 * np.median([np.abs(each(clock, 1)).max() for each in motions])
         limit = max(limit, 1.2 * np.abs(starts - goal).max() / expert.duration)
         changes = {f"{joint}.max_velocity": limit for joint in robot.joints}
-        motions = [within(expert, each, lambda q, v, a: ca.vertcat(limit - v, limit + v)) for each in motions]
+
+        def margin(q: ca.SX, v: ca.SX, a: ca.SX) -> ca.SX:
+            return ca.vertcat(limit - v, limit + v)
+
     if truth == "obstacle":
         given, margin = _obstacle(robot, motions, clock)
-        motions = [within(expert, each, margin) for each in motions]
+    if margin:
+        motions = [optimum(expert, *pair, margin, cache) for pair in zip(starts, motions, strict=True)]
     shown = [expert.record(each, rng, noise=NOISE, torques=True) for each in motions[:DEMONSTRATIONS]]
     optima = [expert.record(each, rng) for each in motions[DEMONSTRATIONS:]]
     return Case(robot, expert, changes, given, shown, optima)
