@@ -151,6 +151,12 @@ class Bilevel(Descent[Solution]):
             len(at.points), -1
         )
 
+    def _tangents(self, solution: Solution, pushes: np.ndarray) -> np.ndarray:
+        """Return the optima's responses to columns that are added to the cost's gradient."""
+        with np.errstate(all="ignore"):
+            responses = cast(Riccati, solution.sweep).minimisers(pushes)
+        return np.nan_to_num(responses, copy=False, posinf=0, neginf=0)
+
     def _linearised(
         self, solution: Solution, slopes: np.ndarray
     ) -> tuple[Model, Callable[[Solution], float]]:
@@ -164,8 +170,7 @@ class Bilevel(Descent[Solution]):
             pushes[:, node, :size, count + place * size : count + (place + 1) * size] = (
                 -sweep.penalty * np.eye(size) * sweep.pinned[:, node, :size, None]
             )
-        with np.errstate(all="ignore"):
-            tangents = np.nan_to_num(sweep.minimisers(pushes), copy=False, posinf=0, neginf=0)
+        tangents = self._tangents(solution, pushes)
         # What the samples do not see, such as a last velocity, moves by about a spread in a step at most.
         bends = tracking.hessian(at, None) + np.eye(len(at.scales)) / at.grid.steps
         hessians = np.array([inner(own, bend @ own) for own, bend in zip(tangents, bends, strict=True)])
@@ -201,7 +206,7 @@ class Bilevel(Descent[Solution]):
             if error > before / 2 or error < LEAST_ERROR or not found.iterations or not remaining:
                 break
             weights, before, at = found.weights, error, found.solution.expansion
-            problem = Bilevel(
+            problem = type(self)(
                 self.features, at, self.samples, self._each_noise, free_end=self.free_end, **self._options
             )
         return problem, found
