@@ -71,6 +71,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     repeatable("--via", _timed, "T:POSITIONS", "positions to pass at a time")
     repeatable("--hand-via", _timed, "T:X,Y,Z", "a point for the hand to pass")
     add_constraint_options(add)
+    add("--forget-obstacles", action="store_true", help="leave out those that `learn` was given")
     repeatable("--allow-contact", _links, "LINK,LINK", "two links that may touch")
     add("--no-self-collision", action="store_true", help="do not check the links against each other")
     add_place_options(parser)
@@ -103,6 +104,7 @@ def run(arguments: argparse.Namespace) -> None:
         robot=_body(cost, arguments),
         extrapolate=arguments.extrapolate,
         unwrapped=arguments.unwrapped,
+        forget_obstacles=arguments.forget_obstacles,
         self_collision=not arguments.no_self_collision,
         allow_contact=arguments.allow_contact or (),
         **constraint_options(arguments),

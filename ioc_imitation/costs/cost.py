@@ -53,6 +53,7 @@ class Cost:
         alternatives: other weights that the demonstrations support as well. Where their motions agree with
             this cost's, the evidence supports it. Empty if the demonstrations cannot tell.
         path: the reference, if it moves with a motion's ends. `weights` hold it for `start` and `goal`.
+        respected: the obstacles, and the limits of acceleration and jerk, that it was learned with.
     """
 
     system: System
@@ -68,6 +69,7 @@ class Cost:
     evidence: Mapping[str, Any] = field(default_factory=dict)
     alternatives: tuple[np.ndarray, ...] = ()
     path: Path | None = None
+    respected: Mapping[str, Any] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         size = sum(feature.basis.size for feature in self.features)

@@ -35,6 +35,7 @@ def save(fields: dict[str, Any], path: PathLike) -> None:
             each.to_dict() | {"weights": part} for each, part in zip(fields["features"], parts, strict=True)
         ],
         "scales": dict(fields["scales"]),
+        "respected": dict(fields["respected"]),
         "evidence": dict(fields["evidence"]),
         "system": system,
         "path": fields["path"] and fields["path"].to_dict(),
@@ -135,4 +136,5 @@ def _fields(document: dict[str, Any]) -> dict[str, Any]:
         "scales": scales,
         "demonstrations": tuple(motions),
         "evidence": dict(document["evidence"]),
+        "respected": dict(document.get("respected", {})),
     } | ({"skill": document["skill"]} if document.get("skill") else {})

@@ -12,9 +12,11 @@ from ..costs import Cost, Feature, Features
 from ..costs.families import Family, Scales
 from ..motions import Demonstration
 from ..parallel import SERIAL, Workers
+from ..planning.respected import demands_of
 from ..systems import Robot, System
 from ..systems.batched import Batched
 from ..systems.scaling import spreads
+from .contacts import Contacts
 from .projection import Projection, project
 from .rest import at_rest
 from .smoothing import Smoothed, smooth
@@ -52,6 +54,7 @@ class Task:
         steps, integrator: the user's choice, if any; `projection.expansion.grid` is what is used.
         progress: takes one line of news for a person.
         fixed_body: whether the system is to be believed as it is.
+        respected: obstacles and limits that the demonstrator had to respect, as a `Cost` keeps them.
     """
 
     system: System
@@ -62,6 +65,7 @@ class Task:
     workers: Workers = SERIAL
     progress: Callable[[str], None] = field(default=quiet)
     fixed_body: bool = True
+    respected: Mapping[str, Any] = field(default_factory=dict)
     _variants: dict[tuple[object, ...], "Task"] = field(default_factory=dict, init=False, repr=False)
 
     def __getstate__(self) -> dict[str, Any]:
@@ -144,6 +148,12 @@ class Task:
     @cached_property
     def projection(self) -> Projection:
         return project(self.system, self.demonstrations, self.steps, self.integrator, self.curves)
+
+    @cached_property
+    def contacts(self) -> Contacts:
+        if not isinstance(robot := self.system, Robot) or not (self.respected or robot.goal_planes):
+            return Contacts()
+        return Contacts.of(robot, demands_of(robot, self.respected), self.demonstrations, self.curves)
 
     def variant(self, drive: str | None = None, steps: int | None = None) -> "Task":
         """Return the task with another drive, such as "acceleration", or on other steps."""

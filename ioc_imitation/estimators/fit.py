@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -16,6 +16,7 @@ from ..demonstrations.task import Task
 from ..errors import SolveError
 from .motion_planner import posed
 from .refinement import Bilevel, Refined
+from .refinement_contacts import BilevelWithContacts
 
 CURVE_ERROR = 5e-3
 """A spline only approximates a reference. Were positions trusted below this share of their spread, it
@@ -44,7 +45,7 @@ class Candidate:
         """How many demonstrations speak about the weights: a free reference uses one of them up."""
         return len(self.task.demonstrations) - self.family.follows_a_curve
 
-    def bilevel(self, **options: Any) -> Bilevel:
+    def bilevel(self, *, contacts: bool = True, **options: Any) -> Bilevel:
         """Return the problem of imitating the samples."""
         task, projection = self.task, self.task.projection
         options.setdefault("independent", self.independent)
@@ -53,7 +54,8 @@ class Candidate:
         options |= {"resting": task.resting, "doubts": task.onset_doubts, "sharp": self.sharp}
         at = projection.expansion
         check_memory(task.system, at.grid, self.features.size)
-        return Bilevel(
+        kind = partial(BilevelWithContacts, contacts=task.contacts) if contacts and task.contacts else Bilevel
+        return kind(
             self.features, at, projection.samples, projection.noise, free_end=task.free_end, **options
         )
 
@@ -71,7 +73,7 @@ class Candidate:
                 f"A cost was estimated, but no optimal motion was found for it: {solution.failure}. "
                 "Try the default method, or other features."
             )
-        return Fit(self, self.bilevel().assess(weights, solution), evidence, refinable=False)
+        return Fit(self, self.bilevel(contacts=False).assess(weights, solution), evidence, refinable=False)
 
 
 @dataclass(frozen=True, eq=False)

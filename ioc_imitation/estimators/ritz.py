@@ -2,14 +2,14 @@
 
 Each motion is a polynomial q(s) = sum_k c_k phi_k(s). Torques and the hand's pose are functions of (q, v, a),
 expanded about the smoothed demonstration. Every family is then a quadratic in c, so an optimum is one linear
-solve, and every effort is fitted on the same footing. Limits play no part.
+solve, and every effort is fitted on the same footing. The robot's own limits play no part.
 
 The expansion is of second order in q. To first order, the squares of a unit vector's entries, whose sum is
 constant, would make a spring towards the demonstration itself.
 """
 
 from collections.abc import Callable, Sequence
-from functools import cache
+from functools import cache, partial
 from typing import NamedTuple, cast
 
 import casadi as ca
@@ -27,6 +27,7 @@ from ..systems.batched import Batched
 from ..systems.scaling import spreads
 from .descent import NOISE_MARGIN, SMOOTH_SAMPLES, Descended, Descent, Model
 from .prior import Prior
+from .ritz_contacts import Adjust, RitzContacts
 from .roles import Roles
 
 SIZE = 20
@@ -104,6 +105,13 @@ class Linearisation:
             [own.T @ each.positions / len(own) for own, each in zip(designs, demonstrations, strict=True)]
         )
         self.squares = np.array([np.mean(each.positions**2) for each in demonstrations])
+        self.contacts = (
+            RitzContacts(task.contacts[few], _design, self.durations, self.grams, self.moments)
+            if task.contacts
+            else None
+        )
+        if task.contacts.goal:
+            self.precisions[:, 1] = 1.0  # the cost chooses that end
         self._signals: dict[tuple[str, bool], tuple[np.ndarray, ...]] = {}
 
     def expand_near(self, motions: np.ndarray) -> None:
@@ -184,12 +192,15 @@ class Optimum(NamedTuple):
     motions: np.ndarray
     roots: list[tuple[np.ndarray, bool]]
     on_ends: np.ndarray
+    adjust: Adjust | None = None
 
 
-def _divided(roots: list[tuple[np.ndarray, bool]], columns: np.ndarray) -> np.ndarray:
-    return np.array(
-        [scipy.linalg.cho_solve(*pair, check_finite=False) for pair in zip(roots, columns, strict=True)]
-    )
+def _response(roots: list[tuple[np.ndarray, bool]], pushes: np.ndarray) -> np.ndarray:
+    """Return how the optima move between held ends when columns (D, K n, R) are added to the gradient."""
+    result, free = np.zeros(pushes.shape), slice(-len(roots[0][0]), None)
+    for own, root, columns in zip(result, roots, pushes, strict=True):
+        own[free] = -scipy.linalg.cho_solve(root, columns[free], check_finite=False) if columns.size else 0
+    return result
 
 
 class Ritz(Descent[Optimum]):
@@ -278,15 +289,18 @@ class Ritz(Descent[Optimum]):
         )
         hessian = hessian.transpose(0, 3, 1, 4, 2).reshape(motions, count * SIZE, -1)
         gradient, held = self._pulled_back(slopes), 4 * count
-        pushes = gradient[:, held:] + hessian[:, held:, :held] @ ends.reshape(motions, -1, 1)
+        on_ends, adjust = hessian[..., :held], None
         try:
             roots = [scipy.linalg.cho_factor(each, check_finite=False) for each in hessian[:, held:, held:]]
+            found = _response(roots, gradient + on_ends @ ends.reshape(motions, -1, 1)).reshape(
+                motions, -1, count
+            )
+            found[:, :4] = ends
+            if along.contacts:
+                found, adjust = along.contacts.optimum(found, gradient, on_ends, partial(_response, roots))
         except np.linalg.LinAlgError:
             return None
-        inner = -_divided(roots, pushes)
-        return Optimum(
-            np.concatenate([ends, inner.reshape(motions, -1, count)], 1), roots, hessian[..., :held]
-        )
+        return Optimum(found, roots, on_ends, adjust)
 
     def _pulled_back(self, columns: np.ndarray) -> np.ndarray:
         """Turn derivatives in (q, q', q'') at the nodes, (D, T, 3 n, R), into ones in c, (D, K n, R)."""
@@ -310,13 +324,13 @@ class Ritz(Descent[Optimum]):
         return gradients
 
     def _linearised(self, solution: Optimum, slopes: np.ndarray) -> tuple[Model, Callable[[Optimum], float]]:
-        along, (motions, roots, on_ends), size = self._along, solution, len(slopes)
+        along, (motions, roots, on_ends, adjust), size = self._along, solution, len(slopes)
         (number, _, count), held = motions.shape, motions[0, :4].size
         points = (along.design @ motions[:, None]).reshape(*self._slopes.shape[:2], -1)
         pushes = np.concatenate([self._pulled_back(self._gradients(points)), on_ends], 2)
-        tangents = np.zeros(pushes.shape)
+        tangents = _response(roots, pushes)
         tangents[:, :held, size:] = np.eye(held)
-        tangents[:, held:] = -_divided(roots, pushes[:, held:])
+        tangents = adjust(tangents, pushes) if adjust else tangents
         # White noise averages out over the samples, and a smooth error hardly.
         error = along.mean_squares(motions).mean()
         white = min(NOISE_MARGIN * along.noise.mean(), error)

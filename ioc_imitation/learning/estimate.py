@@ -8,6 +8,7 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
+from ..costs import Cost
 from ..demonstrations.alignment import align as aligned
 from ..demonstrations.discretisation import obey_euler
 from ..demonstrations.task import Task, quiet
@@ -15,13 +16,13 @@ from ..errors import InputError
 from ..parallel import Workers, one_blas_thread
 from ..planning import Limits
 from ..planning.request import CLEARANCE
+from ..planning.respected import demands_of, respected_in
 from ..systems import Robot, System
 from ..systems.goal_sets import planes_of
-from .body.contacts import Respected
 from .body.findings import Finding
-from .body.limits import ridden_limits
-from .goal_sets import ending_on, refuse_misses, with_ends_tested
-from .measuring import Estimate
+from .body.limits import given_limits, ridden_limits
+from .constraints import ending_on, refuse_misses, with_constraints_told
+from .measuring import Estimate, measure
 from .methods import Method, find_method
 from .preparation import Recordings, prepare
 
@@ -99,11 +100,12 @@ def learn(
             f"The method {name} {error}. Leave that option out, or choose another method."
         ) from error
     with one_blas_thread():
-        respected = Respected.of(
-            system, limits=limits, floor=floor, spheres=spheres, boxes=boxes, clearance=clearance
-        )
+        given = {"limits": limits, "floor": floor, "spheres": spheres, "boxes": boxes, "clearance": clearance}
+        demands = demands_of(system, {}, **given)
         fixed_body |= integrator == "euler" and isinstance(system, Robot)  # its steps would pass for a body
-        body = respected.limited(ending_on(system, planes_of(goal_plane, goal_line), free_end=free_end))
+        body = given_limits(
+            ending_on(system, planes_of(goal_plane, goal_line), free_end=free_end), demands.limits
+        )
         prepared = prepare(body.system, demonstrations, free_end=free_end, fixed_body=fixed_body)
         motions, notes = prepared.demonstrations, list(prepared.notes)
         motions = tuple(aligned(motions)) if align and len(motions) > 1 else motions
@@ -114,11 +116,12 @@ def learn(
             )
         task = Task(prepared.system, motions, free_end, steps, integrator, Workers(jobs, scheduler), progress)
         progress(f"Learning from {len(motions)} demonstration{'s' * (len(motions) > 1)} of {system.name}")
-        task = replace(task, fixed_body=fixed_body)
+        task = replace(task, fixed_body=fixed_body, respected=respected_in(demands, given))
         body = body.then(Finding(task.system, prepared.body))
         if not fixed_body and (ridden := ridden_limits(task)).changes:
             body, task = body.then(ridden), replace(task, system=ridden.system)
         refuse_misses(task)
-        found = with_ends_tested(respected.learn(task, function, options), **respected.options)
+        found = function(task, **options)
+        found = with_constraints_told(task, measure(task, found) if isinstance(found, Cost) else found, name)
         changes, notes = body.changes | found.evidence.body, notes + found.evidence.notes
         return found.with_evidence(replace(found.evidence, method=name, notes=notes, body=changes))

@@ -17,8 +17,11 @@ from ..demonstrations.task import Task
 from ..errors import SolveError
 from ..estimators.refinement import tolerance_for
 from ..motions import Motion
+from ..planning.respected import solve_as_shown
+from ..planning.tasks import pose
 from ..systems import Robot, System
 from ..systems.batched import Batched
+from ..systems.taylor import Expansion
 from .evidence import Evidence, HandError, Record
 from .summary import summarise
 from .trials import FEWEST_FOLDS, held_out
@@ -79,26 +82,16 @@ def measure(
     """
     projection, at, count = task.projection, task.projection.expansion, task.system.position_count
     ends = task.ends(at.points) if ends is None else ends
-    weights = np.array([cost.weights_between(start, None if task.free_end else goal) for start, goal in ends])
-    objective = WeightedFeatures(cost.compiled, weights, at.grid)
-    problem = Problem.between(
-        task.system, at.grid, objective, at.scales, ends[:, 0], None if task.free_end else ends[:, 1]
-    )
-    tolerance = max(tolerance_for(projection.samples, (near or projection).expansion), 1e-6)
-    solution = solve(problem, (near or projection).expansion, near, tolerance=tolerance / 10)
-    if not solution.solved.all():
-        raise SolveError(
-            f"A cost was estimated, but no optimal motion was found for it: {solution.failure}. "
-            "Try the default method and family, or more demonstrations."
-        )
-    errors = projection.position_errors(projection.samples.mean_squares(solution.expansion))
-    shown, mimics, expected = at.points[..., :count], solution.points[..., :count], None
+    cost = replace(cost, respected=task.respected)
+    optima = _optima(task, cost, ends, near)
+    errors = projection.position_errors(projection.samples.mean_squares(optima))
+    shown, mimics, expected = at.points[..., :count], optima.points[..., :count], None
     if shifts is not None and len(errors) >= FEWEST_FOLDS:
         shifts = np.array([evenly(np.arange(len(each)), each, at.grid.steps + 1) for each in shifts])
         expected, mimics = _rms(np.sqrt(held_out(errors**2, mimics - shown, shifts))), mimics + shifts
     straight = np.linspace(task.positions[:, 0], task.positions[:, -1], task.positions.shape[1], axis=1)
     distances = projection.position_errors(projection.mean_squares)
-    evidence, reached = Evidence.of(cost), solution.points[:, [0, -1], : task.system.state_size]
+    evidence, reached = Evidence.of(cost), optima.points[:, [0, -1], : task.system.state_size]
     bounds = [each.bound for each in evidence.records] or [None] * len(errors)
     records = [
         Record(each.source, each.duration, len(each.time), float(distance), float(error), bound, own)
@@ -114,7 +107,36 @@ def measure(
         straight_error=_rms(straight - task.positions),
     )
     evidence = with_plain_errors(evidence, task.system, shown, mimics)
-    return Estimate(cost, tuple(map(solution.expansion.motion, range(len(errors))))).with_evidence(evidence)
+    return Estimate(cost, tuple(map(optima.motion, range(len(errors))))).with_evidence(evidence)
+
+
+def _optima(task: Task, cost: Cost, ends: np.ndarray, near: Solution | None) -> Expansion:
+    """Solve within what had to be respected. Of a goal that is a set, the cost chooses the end."""
+    projection, at = task.projection, task.projection.expansion
+    guess = (near or projection).expansion
+    goals: Any = [None] * len(ends) if task.free_end else ends[:, 1]
+    if task.contacts:
+        goals = [task.system.terminal_set] * len(ends) if task.contacts.goal else goals
+        solutions = [
+            solve_as_shown(pose(cost, at.grid[[n]], ends[n, 0], goal), guess.points[[n]], task.respected)
+            for n, goal in enumerate(goals)
+        ]
+        optima = Expansion(at.system, at.grid, np.vstack([each.points for each in solutions]), at.scales)
+    else:
+        weights = np.array([cost.weights_between(*pair) for pair in zip(ends[:, 0], goals, strict=True)])
+        objective = WeightedFeatures(cost.compiled, weights, at.grid)
+        problem = Problem.between(
+            task.system, at.grid, objective, at.scales, ends[:, 0], None if task.free_end else ends[:, 1]
+        )
+        tolerance = max(tolerance_for(projection.samples, guess), 1e-6)
+        solutions = [solve(problem, guess, near, tolerance=tolerance / 10)]
+        optima = solutions[0].expansion
+    if failure := next(filter(None, (each.failure for each in solutions)), ""):
+        raise SolveError(
+            f"A cost was estimated, but no optimal motion was found for it: {failure}. "
+            "Try the default method and family, or more demonstrations."
+        )
+    return optima
 
 
 def _rms(values: np.ndarray) -> float:

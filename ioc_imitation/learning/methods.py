@@ -51,9 +51,12 @@ def triangle(
         task = replace(task, system=body.system)
         search = Search(replace(blocks, task=task), search.estimator)
     if isinstance(chosen := search.choose(), Fit):
-        task.progress("Looking for a cheaper rival motion")
-        chosen = triangle_estimator.without_rivals(on_finer_steps(search, chosen), solver, 0.01 * task.spread)
-        own = {"solver": solver, "bounds": triangle_estimator.bounds(chosen)}
+        chosen, bounds = on_finer_steps(search, chosen), None
+        if not task.contacts.touching:  # else the cheapest motion goes through an obstacle
+            task.progress("Looking for a cheaper rival motion")
+            chosen = triangle_estimator.without_rivals(chosen, solver, 0.01 * task.spread)
+            bounds = triangle_estimator.bounds(chosen)
+        own = {"solver": solver, "bounds": bounds}
         chosen = replace(chosen, evidence=chosen.evidence | own)
     estimate = estimate_of(search, chosen)
     refuse_failure(estimate, named=bool(family or features))

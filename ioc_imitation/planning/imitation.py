@@ -1,6 +1,6 @@
 """Imitation: the motion that is optimal for a cost on the true dynamics."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any, Literal, cast
@@ -19,7 +19,8 @@ from .duration import best_duration
 from .limits import Limits
 from .mimic import Mimic
 from .planner import plan
-from .request import CLEARANCE, Demands, Request, Requirement, Via, measured_start, within_limits
+from .request import Demands, Request, Requirement, Via, measured_start, within_limits
+from .respected import NOTE, OBSTACLES, with_respected
 from .surroundings import refuse_collisions
 from .turns import on_shown_turns
 from .upright import keep_upright, tilt_limit
@@ -42,7 +43,8 @@ def imitate(
     floor: float | None = None,
     spheres: Sequence[tuple[ArrayLike, float]] = (),
     boxes: Sequence[Sequence[ArrayLike]] = (),
-    clearance: float = CLEARANCE,
+    clearance: float | None = None,
+    forget_obstacles: bool = False,
     self_collision: bool = True,
     allow_contact: Sequence[tuple[str, str]] = (),
     requirements: Sequence[Requirement] = (),
@@ -66,7 +68,8 @@ def imitate(
         limits: tighter than the robot's; of several, the tightest count.
         floor: the height of a horizontal plane to stay above.
         spheres, boxes: obstacles, as (centre, radius) and (centre, size) or (centre, size, roll-pitch-yaw).
-        clearance: metres to keep from the floor and obstacles.
+        clearance: metres to keep from the floor and obstacles; by default as `learn` was told, or 0.01.
+        forget_obstacles: whether to leave out the floor and the obstacles that `learn` was given.
         self_collision: whether to check the links against each other, and keep them apart.
         allow_contact: pairs of links that may touch.
         extrapolate: whether the motion may leave the demonstrated region by far without the evidence for it.
@@ -85,10 +88,16 @@ def imitate(
         goal = hand_on(cast(Robot, _configured_like(cost.system, robot or cost.system)), planes)
     if goal is not None and hand_goal is not None:
         raise InputError("There is a goal for the joints and one for the hand. Give only one.")
-    demanded = partial(
-        Demands.checked, via=via, hand_via=hand_via, hand_goal=hand_goal, limits=limits, floor=floor,
-        spheres=spheres, boxes=boxes, clearance=clearance, self_collision=self_collision,
+    # Obstacles belong to the place, and limits to the robot.
+    kept = {
+        name: value
+        for name, value in cost.respected.items()
+        if not (forget_obstacles if name in OBSTACLES else robot)
+    }
+    demanded: Callable[..., Demands] = partial(
+        Demands.checked, via=via, hand_via=hand_via, hand_goal=hand_goal, self_collision=self_collision,
         allow_contact=allow_contact,
+        **with_respected(kept, limits=limits, floor=floor, spheres=spheres, boxes=boxes, clearance=clearance),
     )  # fmt: skip
     if plan_stages := getattr(cost, "plan_stages", None):  # a skill
         return plan_stages(
@@ -125,6 +134,7 @@ def imitate(
             )
     mimic = plan(cost, request)
     states = mimic.states + np.pad(turns, (0, mimic.states.shape[1] - len(turns)))
+    notes += (NOTE,) * any(name in kept for name in OBSTACLES)
     return replace(mimic, states=states, turns=turns, findings=replace(mimic.findings, notes=notes))
 
 

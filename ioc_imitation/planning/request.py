@@ -60,7 +60,7 @@ class Demands:
         via: Sequence[Via],
         hand_via: Sequence[Via],
         hand_goal: ArrayLike | None,
-        limits: Limits | Sequence[Limits] | None,
+        limits: Sequence[Limits],
         floor: float | None,
         spheres: Sequence[Sequence[Any]],
         boxes: Sequence[Sequence[Any]],
@@ -73,6 +73,9 @@ class Demands:
         obstacles = [] if floor is None else [solids.floor(floor)]
         obstacles += [solids.sphere(*each) for each in _entries(spheres, "spheres", "(centre, radius)")]
         obstacles += [solids.box(*each) for each in _entries(boxes, "boxes", "(centre, size)", most=3)]
+        obstacles = [
+            *{(each.name, *each.half_sides, *each.placement.flat): each for each in obstacles}.values()
+        ]
         waypoints = [_via(system, *each) for each in _entries(via, "via", "(time, positions)")]
         waypoints += [_for_hand(*each) for each in _entries(hand_via, "hand_via", "(time, point)")]
         allowed = frozenset(map(frozenset, _entries(allow_contact, "allow_contact", "(link, link)")))
@@ -83,10 +86,9 @@ class Demands:
             )
         if not 0 <= clearance < np.inf:
             raise InputError(f"The clearance is {clearance:g} m. Give a distance of 0 or more.")
-        several: Any = limits if isinstance(limits, list | tuple) else [limits] * (limits is not None)
-        if not all(isinstance(each, Limits) for each in several):
+        if not all(isinstance(each, Limits) for each in limits):
             raise InputError("Give `limits` as a `Limits`; `read_limits` makes one from a file.")
-        bounds = JointBounds.of(system, several) if several and isinstance(system, Robot) else None
+        bounds = JointBounds.of(system, limits) if limits and isinstance(system, Robot) else None
         waypoints.sort(key=lambda each: each.time or 0.0)
         return cls(tuple(waypoints), goal, bounds, tuple(obstacles), clearance, body, self_collision, allowed)
 

@@ -34,6 +34,16 @@ class Surroundings:
         self._clearances: list[float] = []
         self._targets: list[float] = []
 
+    @classmethod
+    def between(
+        cls, body: Body, demands: Demands, start: np.ndarray, end: np.ndarray, name: str = "a demonstration"
+    ) -> "Surroundings":
+        """Return those of a recorded motion, with all the obstacles."""
+        found = cls(body, {f"the start of {name}": start, f"the end of {name}": end})
+        for obstacle in demands.obstacles:
+            found.add_obstacle(obstacle, demands.clearance, end)
+        return found
+
     def apart(self) -> Apart:
         pairs = Pairs(self._body.robot, self._members)
         return Apart(pairs, np.array(self._clearances), np.array(self._targets))

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from ..control.problem import Problem, Solution, points_of
-from ..control.solve import solve
 from ..costs import Cost
 from ..costs.features import WeightedFeatures
 from ..costs.words import listed, terms
@@ -21,6 +20,7 @@ from ..learning.verdict import open_weights
 from ..motions import Demonstration, Motion
 from ..planning import imitate
 from ..planning.detours import Detours
+from ..planning.respected import solve_as_shown
 from ..systems import Robot
 from ..systems.integrators import Grid
 
@@ -165,7 +165,7 @@ def _optimum(cost: Cost, expert: Motion, ends: np.ndarray) -> tuple[Problem, Sol
     free = any(each.terminal for each in cost.features) or (cost.goal is None and not system.terminal_set)
     objective = WeightedFeatures(cost.compiled, cost.weights_between(start, None if free else goal), grid)
     problem = Problem.between(system, grid, objective, cost.coordinate_scales, start, None if free else goal)
-    solution = solve(problem, points_of(expert, grid.steps)[None])
+    solution = solve_as_shown(problem, points_of(expert, grid.steps)[None], cost.respected)
     if not solution.solved[0]:
         raise SolveError(f"{solution.failure}.")
     return problem, solution

@@ -12,7 +12,8 @@ from numpy.polynomial import legendre
 
 from ...demonstrations.smoothing import white_noise
 from ...demonstrations.task import ALIKE, Task
-from ...systems import Robot
+from ...planning.limits import JointBounds
+from ...systems import Robot, System
 from .findings import Change, Finding
 
 TOP, FLAT = 0.15, 0.03
@@ -47,10 +48,12 @@ class _Peak:
         return abs(self.height - height) < share * height + 2 * self.doubt
 
 
-def given_limits(robot: Robot, bounds: Mapping[str, tuple[float, float]]) -> Finding:
-    """Return the robot within those of these bounds, by signal, that a URDF could have stated."""
+def given_limits(robot: System, limits: JointBounds | None) -> Finding:
+    """Return the robot within those of these limits that a URDF could have stated."""
+    if limits is None or not isinstance(robot, Robot):
+        return Finding(robot)
     changes = {}
-    for name, (low, high) in bounds.items():
+    for name, (low, high) in limits.bounds.items():
         joint, _, kind = name.rpartition(".")
         index = robot.joints.index(joint)
         own = {
