@@ -48,7 +48,8 @@ def from_motion(search: Search) -> Finding | None:
         key=lambda each: each.error,
     )
     best = screening.trials[search.screened[0]]
-    if plain[0].explains() or best.fitted.mean() > (NEAR * task.spread) ** 2:
+    slack = ROUGHLY if task.contacts.touching else 1.0  # a polynomial rounds off the corner of a contact
+    if plain[0].explains(slack) or best.fitted.mean() > (NEAR * task.spread) ** 2:
         return None
     if found := _with_limits(search, plain[0], best):
         return found
