@@ -6,6 +6,8 @@ from dataclasses import replace
 import numpy as np
 
 from ..costs import Features
+from ..costs.features import WeightedFeatures
+from ..costs.words import listed
 from ..estimators.fit import Fit
 from ..estimators.prior import Prior
 from ..estimators.roles import Roles
@@ -20,6 +22,9 @@ WIDEST = 100.0
 
 NORMAL = 1.645
 """The half-width of a 90% interval, in standard deviations."""
+
+EXACT = 1e-5
+"""Demonstrations that are followed to this share of the spread were made on the same steps."""
 
 
 def covariances(fit: Fit, trial: Trial) -> list[np.ndarray]:
@@ -86,14 +91,47 @@ def determination(evidence: Evidence, fit: Fit, trial: Trial, rivals: Sequence[T
         with np.errstate(all="ignore"):
             ratios = np.array([named.get(name, 0.0) for name in names]) / weights
             widths = np.maximum(widths, np.nan_to_num(np.abs(np.log(ratios)), nan=np.inf))
-    loose = widths + np.abs(shifts) > np.log(1 + DETERMINED)
+    # The demonstrator may have held its controls for a step as well, or not.
+    lacking = _lacking(fit)
+    ranges = shifts + np.sort([0 * lacking, lacking - lacking[unit]], 0) + [-widths, widths]
+    if quick := [names[n] for n in np.flatnonzero(lacking > np.log(1 + DETERMINED))]:
+        line = (
+            f"The weight of {listed(quick)} acts within one time step, so it may be well above this. "
+            "To read it, record at a higher rate, with a step for each sample (--steps)."
+        )
+        evidence = replace(evidence, lines=[*evidence.lines, line])
+    loose = np.abs(ranges).max(0) > np.log(1 + DETERMINED)
     loose[unit] = (len(weighed) > 1 and loose[[n for n in weighed if n != unit]].all()) or widths[unit] > 1
     intervals = {
-        names[n]: tuple(sorted((weights[n] * np.exp(shifts[n] + np.array([-1, 1]) * widths[n])).tolist()))
+        names[n]: tuple(sorted((weights[n] * np.exp(ranges[:, n])).tolist()))
         for n in weighed
         if widths[n] < np.log(WIDEST if roles.positive[features.slices[n].start] else 2)
     }
     return replace(evidence, undetermined=[names[n] for n in weighed if loose[n]], intervals=intervals)
+
+
+def _lacking(fit: Fit) -> np.ndarray:
+    """Return what the logarithm of each term's weight lacks, if the demonstrator held no control for a step.
+
+    Holding one moves the state by B. Over the step that costs B' H_xx B / 12 more than at its middle, which
+    takes the place of some of that control's weight: on a light link, of most of it.
+    """
+    task, features, at = fit.candidate.task, fit.candidate.features, fit.refined.solution.expansion
+    effort, size, lacking = Roles.of(features).effort, at.system.state_size, np.zeros(len(features.members))
+    terms = np.unique(features.owners[effort])
+    if (
+        len(terms) == at.system.control_size
+        and fit.error > EXACT * task.spread
+        and at.grid.integrator != "euler"
+    ):
+        others, own = (
+            WeightedFeatures(features, fit.refined.weights * each, at.grid).hessian(at, None)[:, :-1]
+            for each in (~effort, effort)
+        )
+        moves = at.jacobian[..., size:]
+        held = np.sum(moves * (others[..., :size, :size] @ moves), 2).mean((0, 1)) / 12
+        lacking[terms] = np.log1p(np.abs(held / np.einsum("dkii->dki", own)[..., size:].mean((0, 1))))
+    return lacking
 
 
 def _means(features: Features) -> np.ndarray:

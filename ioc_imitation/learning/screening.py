@@ -123,9 +123,11 @@ class Screening:
             if self.trials[each].size < true.size - 1
             and quick[each] < min(fitted, quick[family]) + ROUGHLY**2 * bias
         ]
-        # Of exact recordings, it cannot tell efforts apart that both come within its bias.
+        # Of exact recordings or contacts, it cannot tell efforts apart that both come within its bias.
         exact = self.trials[family].noise < (NEAR_ENOUGH * self.task.spread) ** 2
-        if exact and fitted > (CURVE_NEAR_ENOUGH * self.task.spread / 10) ** 2:
+        if (exact or self.task.contacts.touching) and fitted > (
+            CURVE_NEAR_ENOUGH * self.task.spread / 10
+        ) ** 2:
             efforts = [
                 each for each in near if each.effort != family.effort and self.trials[each].explains(ROUGHLY)
             ]
