@@ -5,6 +5,8 @@ a proximal term is added and then taken back to zero. A motion counts as solved 
 and the exact Hessian convex, so it is a strict local minimum.
 """
 
+from dataclasses import replace
+
 import numpy as np
 
 from ..systems.taylor import Expansion
@@ -15,6 +17,10 @@ from .steps import LONGEST_STEP, convex_step, line_search
 STALE_DISTANCE = 3e-3
 """The Hessian is kept while the scaled motion has moved less than this."""
 
+SLIDING_STEP = 0.25
+"""What a long or damped step under friction counts as, in iterations. The moments at which joints stick and
+slip hardly change the cost, and each step can move them by only about one time step."""
+
 
 def newton(
     problem: Problem,
@@ -22,7 +28,7 @@ def newton(
     near: Solution | None = None,
     *,
     tolerance: float = 1e-7,
-    iterations: int = 60,
+    iterations: float = 60,
 ) -> Solution:
     """Solve from the given points; `near` is the solution of a similar problem, whose multipliers help."""
     expansion = start if isinstance(start, Expansion) else problem.expand(start)
@@ -32,11 +38,12 @@ def newton(
     multipliers = multipliers * np.isfinite(np.where(multipliers > 0, problem.upper, problem.lower))
     values, damping = objective.value(expansion), np.zeros(count)
     solved, stuck = np.zeros(count, bool), ~np.isfinite(values + expansion.defects.sum((1, 2)))
-    moved, last_length, sweep = np.inf, np.full(count, np.inf), None
+    moved, last_length, sweep, few = np.inf, np.full(count, np.inf), None, False
     stale = np.finfo(float).max if problem.is_linear_quadratic else STALE_DISTANCE
     with np.errstate(all="ignore"):
         gradient = objective.gradient(expansion)
-        for _iteration in range(0 if stuck.any() else iterations):
+        spent = iterations if stuck.any() else 0.0
+        while spent < iterations:
             if moved > stale or damping.any():
                 hessian, sweep = objective.hessian(expansion, costates), None
                 exact = costates is not None or problem.system.is_linear
@@ -50,8 +57,12 @@ def newton(
             # Rounding sets a floor under the step of an ill-conditioned problem.
             small = (length < tolerance) | ((length < 100 * tolerance) & (length > last_length / 2))
             solved = usable & small & found.settled & (damping == 0) & exact
-            stuck |= ~usable | (small & (damping > 0)) | (~found.settled & found.sweep.convex.all())
-            if (solved | stuck).all():
+            # A damped step is short by design, whatever the tolerance. Only at a saddle does it vanish.
+            saddle = small & (damping > 0) & (last_length < 1e-4)
+            stuck |= ~usable | saddle | (~found.settled & found.sweep.convex.all())
+            # Where friction turns, one motion may take many more steps than the rest. It then goes on alone.
+            few = spent > 2 and solved.mean() > 0.5 and not stuck.any() and not problem.system.is_linear
+            if (solved | stuck).all() or few:
                 costates, multipliers = found.costates[:, 1:], found.multipliers
                 break
             reach = np.abs(found.step[..., :size]).max((1, 2))
@@ -59,6 +70,7 @@ def newton(
             expansion, values, share = line_search(
                 problem, expansion, values, gradient, found, np.where(stuck, 0.0, longest), reach < 0.02
             )
+            spent += SLIDING_STEP if problem.system.sticks and (damping.any() or length.max() > 0.1) else 1
             blend = share[:, None, None]
             costates = blend * found.costates[:, 1:] + (1 - blend) * (0.0 if costates is None else costates)
             multipliers, last_length = found.multipliers, length
@@ -76,9 +88,16 @@ def newton(
             costates = np.zeros((count, problem.grid.steps, size))
         optimality = stationarity(expansion, gradient, costates, multipliers)
     statuses = tuple(Status.SOLVED if each else Status.NOT_CONVERGED for each in solved)
-    return Solution(
+    result = Solution(
         expansion, costates, multipliers, values, optimality, statuses, found.sweep if solved.all() else None
     )
+    if few and (rest := np.flatnonzero(~solved).tolist()):
+        own = replace(result, costates=costates[rest], multipliers=multipliers[rest])
+        own = newton(
+            problem[rest], result.points[rest], own, tolerance=tolerance, iterations=iterations - spent
+        )
+        return result.patched(problem, rest, own)
+    return result
 
 
 def second_order(problem: Problem, solution: Solution) -> Riccati:

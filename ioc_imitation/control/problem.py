@@ -164,6 +164,15 @@ class Solution:
     def points(self) -> np.ndarray:
         return self.expansion.points
 
+    def patched(self, problem: Problem, motions: list[int], other: "Solution") -> "Solution":
+        """Return it with another solution, of `problem[motions]`, in the place of those."""
+        names = ("points", "costates", "multipliers", "values", "optimality", "statuses")
+        fields = {name: np.array(getattr(self, name)) for name in names}
+        for name, values in fields.items():
+            values[motions] = getattr(other, name)
+        expansion, statuses = problem.expand(fields.pop("points")), tuple(fields.pop("statuses"))
+        return Solution(expansion, statuses=statuses, sweep=None, **fields)
+
 
 def points_of(motion: Motion, steps: int) -> np.ndarray:
     """Return a motion as the points z_k of so many equal steps, shape (N + 1, n_z)."""

@@ -14,6 +14,9 @@ from .newton import newton
 from .problem import Problem, Solution, Status
 from .sqp import sqp
 
+SAME_WAY = 0.75
+"""In spreads of the positions: how far smoothing the friction may move an optimum."""
+
 
 def solve(
     problem: Problem,
@@ -56,18 +59,39 @@ def solve(
         fallback &= all(isinstance(each, PathConstraint) for each in problem.constraints)
     if found.solved.all() or not fallback:
         return found
-    if len(found.statuses) == 1:
-        return _from_afar(problem, start.points, 5 * iterations)
-    names, statuses = ("points", "costates", "multipliers", "values", "optimality"), list(found.statuses)
-    fields = {name: getattr(found, name).copy() for name in names}
     for motion in np.flatnonzero(~found.solved).tolist():
         single = _from_afar(problem[[motion]], start.points[[motion]], 5 * iterations)
-        statuses[motion] = single.statuses[0]
-        for name, values in fields.items():
-            values[motion] = getattr(single, name)[0]
-        if statuses[motion] is not Status.SOLVED:
+        found = single if len(found.statuses) == 1 else found.patched(problem, [motion], single)
+        if not single.solved[0]:
             break
-    return Solution(problem.expand(fields.pop("points")), statuses=tuple(statuses), **fields)
+    return found
+
+
+def leads_back(problem: Problem, guess: np.ndarray, known: np.ndarray) -> bool:
+    """Tell whether a guess leads to the `known` optima, but for the moments at which joints stick.
+
+    Those make many minima side by side, which are slow to find and no other way to move. Without friction,
+    solving is as quick as asking, and the answer is no.
+    """
+    if not problem.system.sticks:
+        return False
+    rough = newton(replace(problem, system=problem.system.smoothed[0]), guess, tolerance=1e-3, iterations=10)
+    gaps = np.abs(rough.points - known) / problem.scales
+    return bool(rough.solved.all() and gaps[..., : problem.system.position_count].max() < SAME_WAY)
+
+
+def follow(
+    problem: Problem, guess: np.ndarray | Expansion, near: Solution | None = None, gap: float = FEASIBLE
+) -> Solution:
+    """Solve a problem of `Tracking`, whose motion need not follow best if it obeys all to within `gap`.
+
+    Gauss-Newton crawls over the last digits where friction turns, and so does rounding on a fine grid.
+    """
+    found = solve(problem, guess, near, tolerance=1e-5, iterations=12, fallback=False)
+    below, above = problem.room(found.points)
+    if found.solved.all() or np.max([np.abs(found.expansion.defects).max(), below.max(), -above.min()]) < gap:
+        return replace(found, statuses=(Status.SOLVED,) * len(found.statuses))
+    return solve(problem, guess, near, tolerance=1e-5)
 
 
 def _from_afar(problem: Problem, points: np.ndarray, iterations: int) -> Solution:

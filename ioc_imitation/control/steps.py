@@ -1,9 +1,12 @@
 """What Newton's method and the SQP share: a step on a model that is made convex, and the search along it."""
 
 from collections.abc import Callable, Iterator
+from functools import cache
+from typing import cast
 
 import numpy as np
 
+from ..systems import Robot
 from ..systems.taylor import Expansion
 from .bounds import BoundedStep, solve_bounded
 from .problem import Problem
@@ -21,6 +24,19 @@ def typical_curvature(hessian: np.ndarray) -> np.ndarray:
     return np.abs(np.einsum("dkii->dki", hessian[:, :-1])).mean((1, 2)) + 1e-12
 
 
+def _proximal_metric(hessian: np.ndarray, *, sticks: bool) -> np.ndarray:
+    """Return the proximal term's matrices, for a weight of one.
+
+    Friction bends the cost downwards, sharply, but only at the few steps where a joint turns. Enough to make
+    that convex everywhere would hold back the whole motion, so it is put where the Hessian is negative.
+    """
+    uniform = typical_curvature(hessian)[:, None, None, None] * np.eye(hessian.shape[-1])
+    if not sticks:
+        return uniform
+    values, vectors = np.linalg.eigh(np.nan_to_num(hessian))
+    return uniform / 30 + 30 * (vectors * np.maximum(-values, 0)[..., None, :]) @ vectors.mT
+
+
 def convex_step(
     at: Expansion,
     models: Iterator[Model],
@@ -34,11 +50,9 @@ def convex_step(
     Return the step, the model that it minimises, and the proximal weights.
     """
     hessian, gradient = plain = next(models)
+    metric = cache(lambda: _proximal_metric(plain[0], sticks=at.system.sticks))
     for _ in range(16):
-        damped = hessian
-        if damping.any():
-            weights = damping * typical_curvature(plain[0])
-            damped = hessian + weights[:, None, None, None] * np.eye(hessian.shape[-1])
+        damped = hessian + damping[:, None, None, None] * metric() if damping.any() else hessian
         found, sweep = (
             solve_bounded(at.jacobian, damped, gradient, at.defects, room, multipliers, sweep),
             None,
@@ -50,6 +64,16 @@ def convex_step(
         else:
             damping = np.where(found.sweep.convex, damping, np.maximum(5 * damping, 1e-3))
     return found, (damped, gradient), damping
+
+
+def _stepped(at: Expansion, step: np.ndarray, pinned: np.ndarray) -> np.ndarray:
+    """Return the points after a step. Free torques also take up the friction that it did not foresee."""
+    points, size = at.points + step * at.scales, at.system.state_size
+    if at.system.sticks:
+        changes = np.matvec(at.stage_tangents, step[:, :-1, None])
+        remainder = cast(Robot, at.system).friction_remainder(at.stage_points, changes)
+        points[:, :-1, size:] += at.grid.tableau.weights @ remainder * ~pinned[:, :-1, size:]
+    return points
 
 
 def line_search(
@@ -90,15 +114,17 @@ def line_search(
     slope = np.minimum((gradient * found.step).sum((1, 2)) - reduction * before, 0)
 
     def attempt(step: np.ndarray) -> tuple[Expansion, np.ndarray, np.ndarray, np.ndarray]:
-        trial = problem.expand(at.points + np.where(share[:, None, None] > 0, step, 0.0) * problem.scales)
+        trial = problem.expand(
+            _stepped(at, np.where(share[:, None, None] > 0, step, 0.0), found.sweep.pinned)
+        )
         trial_values = problem.objective.value(trial)
         change = trial_values + infeasibility(trial) - values - before
         finite = np.isfinite(change)
         accepted = (change <= 1e-4 * share * slope) | (finite & near & (share == 1)) | (share == 0)
         return trial, trial_values, accepted, finite
 
+    step = share[:, None, None] * found.step
     for halvings in range(12):
-        step = share[:, None, None] * found.step
         trial, trial_values, accepted, finite = attempt(step)
         if halvings < 3 and (finite & ~accepted).any():
             # Curvature makes a good step look bad. Take out the violations that it did not foresee.
@@ -106,10 +132,10 @@ def line_search(
             correction = found.response(np.zeros(step.shape), unforeseen)
             if reaction:
                 correction = found.response(reaction(trial, share[0], correction), unforeseen)
-            trial, trial_values, accepted, _ = attempt(
-                step + np.where(accepted[:, None, None], 0, correction)
-            )
+            step = step + np.where(accepted[:, None, None], 0, correction)
+            trial, trial_values, accepted, _ = attempt(step)
         if accepted.all():
             break
         share = np.where(accepted, share, share / 2 if halvings < 10 else 0.0)
+        step = np.where(accepted[:, None, None], step, share[:, None, None] * found.step)
     return trial, trial_values, share

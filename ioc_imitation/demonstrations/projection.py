@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from ..control.problem import Problem
-from ..control.solve import solve
+from ..control.solve import follow
 from ..control.tracking import Samples, Tracking
 from ..errors import InputError, SolveError
 from ..motions import Demonstration, Motion
@@ -104,7 +104,7 @@ def project(
             return projection
         # Where Coulomb friction turns, single steps are off at any length, and that hardly moves the motion.
         errors = np.abs(projection.expansion.integration_errors)
-        error = np.nan_to_num(np.quantile(errors, 0.98 if system.smoothed else 1), nan=1.0) / STEP_TOLERANCE
+        error = np.nan_to_num(np.quantile(errors, 0.98 if system.sticks else 1), nan=1.0) / STEP_TOLERANCE
         if error < 1:
             return projection
         enough = grid.steps * error ** (1 / 5)  # a step's error falls as h^5
@@ -167,9 +167,7 @@ def _project_onto(
     for _ in range(3):
         tracking = Tracking(samples, np.minimum(samples.counts, 4 * grid.steps) / grid.steps / variances)
         problem = Problem.between(system, grid, tracking.leaning(smooth_controls, leaning), scales)
-        solution = solve(
-            problem, points if best is None else best.expansion, best, tolerance=1e-5, iterations=40
-        )
+        solution = follow(problem, points if best is None else best.expansion, best, STEP_TOLERANCE / 10)
         if not solution.solved.all():
             if best is not None:
                 break

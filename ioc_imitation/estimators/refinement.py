@@ -35,6 +35,9 @@ SLOW = 0.1
 LEAST_ERROR = 5e-8
 """As a share of the spread: the solver's own accuracy."""
 
+ROUGHNESS = 0.03
+"""The share of the misfit that is lost in the jumps of optima, as joints stick a step sooner or later."""
+
 Refined = Descended[Solution]
 
 
@@ -170,7 +173,11 @@ class Bilevel(Descent[Solution]):
             pushes[:, node, :size, count + place * size : count + (place + 1) * size] = (
                 -sweep.penalty * np.eye(size) * sweep.pinned[:, node, :size, None]
             )
-        tangents = self._tangents(solution, pushes)
+        tangents, positive = self._tangents(solution, pushes), self.prior.roles.positive
+        # Scaling all weights moves no optimum. What seems to is the step that a loose solve left out.
+        weights = slopes @ positive
+        unsolved = tangents[..., :count] @ weights / positive.sum()
+        tangents[..., np.flatnonzero(positive)] -= unsolved[..., None] / weights[positive]
         # What the samples do not see, such as a last velocity, moves by about a spread in a step at most.
         bends = tracking.hessian(at, None) + np.eye(len(at.scales)) / at.grid.steps
         hessians = np.array([inner(own, bend @ own) for own, bend in zip(tangents, bends, strict=True)])
@@ -244,7 +251,7 @@ class Bilevel(Descent[Solution]):
             resume: where an earlier descent from the same weights stopped.
             patient: whether to follow the first solve however far from the samples it goes.
         """
-        first = self.prior.theta(weights)
+        first, tolerance = self.prior.theta(weights), max(tolerance, ROUGHNESS * self.start.system.sticks)
         if resume:
             return self._descend(first, resume.theta, resume.solution, iterations, tolerance)
         solution = self._first_solution(self.prior.weights(first)[0], patient)

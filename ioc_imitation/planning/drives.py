@@ -11,17 +11,15 @@ from typing import cast
 import numpy as np
 
 from ..control.constraints import PathConstraint
-from ..control.dual import FEASIBLE
 from ..control.overshoot import drawn_in, state_limits
-from ..control.problem import Problem, Solution, Status
-from ..control.solve import solve
+from ..control.problem import Problem, Solution
+from ..control.solve import follow
 from ..control.tracking import Samples, Tracking
 from ..errors import SolveError
 from ..motions import Demonstration
 from ..systems import Robot, System
 from ..systems.integrators import MAX_STEPS, STEP_TOLERANCE, Grid, advance, fastest_rate, integrator_for
 from ..systems.scaling import spreads
-from ..systems.taylor import Expansion
 
 RESERVE = 0.98
 """The share of each torque limit that is planned with. Holding a torque over a step needs the rest."""
@@ -32,9 +30,6 @@ SPEED_RESERVE = 0.99
 SHORT_STEP, LONG_STEP = 0.02, 0.15
 """Seconds for which a torque is held, however slow the motion: steps may be cut down to the first, and those
 beyond the second are not tried, as gravity topples an arm within a few of them."""
-
-FOLLOWING_TOLERANCE = 1e-5
-"""Of Newton's step when finding torques; the gaps that it leaves in the dynamics are far smaller."""
 
 
 def torque_driven(system: System) -> Robot | None:
@@ -91,7 +86,7 @@ def by_efforts(
         # Solving hardly changes how well the steps integrate, so a far too coarse grid is passed over.
         if 2 * steps <= most and not _sampled_error(followed, guess) <= 3 * STEP_TOLERANCE:
             continue
-        found = _track(followed, followed.expand(guess))
+        found = follow(followed, guess)
         if found.solved[0] and drawn_in(followed, found.expansion, state_limits(followed)) is None:
             strays = np.abs(found.points - guess)[..., :count] / followed.scales[:count]
             if max(strays.max(), np.abs(found.expansion.integration_errors).max()) <= STEP_TOLERANCE:
@@ -111,20 +106,6 @@ def _sampled_error(problem: Problem, guess: np.ndarray) -> float:
             for parts in (1, 2)
         )
         return float((np.abs(halves - whole) / problem.scales[:size]).max())
-
-
-def _track(problem: Problem, start: Expansion) -> Solution:
-    """Find torques that obey the dynamics and the bounds.
-
-    They need only follow closely, which the caller checks, and need not follow best: on a fine grid, rounding
-    keeps the last digits of that optimum from settling.
-    """
-    found = solve(problem, start, tolerance=FOLLOWING_TOLERANCE, iterations=12, fallback=False)
-    below, above = problem.room(found.points)
-    gap = np.max([np.abs(found.expansion.defects).max(), below.max(), -above.min()])
-    if found.solved[0] or gap < FEASIBLE:
-        return replace(found, statuses=(Status.SOLVED,))
-    return solve(problem, start, tolerance=FOLLOWING_TOLERANCE)
 
 
 def _following(

@@ -65,7 +65,7 @@ def _first_grid(cost: Cost, request: Request) -> Grid:
     Coulomb friction is stiffest at rest, and may need implicit steps there.
     """
     grid = Grid(np.array([request.duration]), request.steps or cost.steps, cost.integrator)
-    if cost.integrator == "rk4" and cost.system.smoothed:
+    if cost.integrator == "rk4" and cost.system.sticks:
         count = cost.system.position_count
         rest = np.pad(request.start[:count], (0, len(cost.system.names) - count))
         rate = fastest_rate(cost.system, rest[None, None], grid.durations)

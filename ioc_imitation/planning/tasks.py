@@ -8,7 +8,7 @@ import numpy as np
 from ..collision.escapes import shifted
 from ..control.constraints import PathConstraint
 from ..control.problem import Problem, Solution, points_of
-from ..control.solve import solve, straight_guess
+from ..control.solve import leads_back, solve, straight_guess
 from ..costs import Cost
 from ..costs.features import WeightedFeatures
 from ..motions import Motion
@@ -57,7 +57,11 @@ def solve_task(
     if not found.solved[0]:
         return _from_straight(problem, start, end)
     strayed = (np.abs(found.points - shown) / problem.scales)[..., : system.position_count].max()
-    if problem.is_linear_quadratic or strayed < FAR:
+    if (
+        problem.is_linear_quadratic
+        or strayed < FAR
+        or leads_back(problem, _straight(problem, start, end), found.points)
+    ):
         return found
     rival = _from_straight(problem, start, end, iterations=30, fallback=False)
     cheaper = rival.values[0] < found.values[0] - 1e-9 * abs(found.values[0])
@@ -66,9 +70,12 @@ def solve_task(
 
 def _from_straight(problem: Problem, start: np.ndarray, end: object, **options: Any) -> Solution:
     """Solve from a straight move, which knows no demonstration. The options are those of `solve`."""
+    return solve(problem, _straight(problem, start, end), continuation=True, **options)
+
+
+def _straight(problem: Problem, start: np.ndarray, end: object) -> np.ndarray:
     goal = end if isinstance(end, np.ndarray) else start
-    guess = straight_guess(problem.system, problem.grid, start[None], goal[None])
-    return solve(problem, guess, continuation=True, **options)
+    return straight_guess(problem.system, problem.grid, start[None], goal[None])
 
 
 def demonstrated_guess(cost: Cost, problem: Problem, start: np.ndarray, end: object) -> np.ndarray:

@@ -119,9 +119,17 @@ def stage_matrix(tableau: Tableau, step: np.ndarray, jacobians: np.ndarray) -> n
 
 
 def stages(
-    system: System, tableau: Tableau, points: np.ndarray, times: np.ndarray, step: np.ndarray
+    system: System,
+    tableau: Tableau,
+    points: np.ndarray,
+    times: np.ndarray,
+    step: np.ndarray,
+    mean_rates: np.ndarray | None = None,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Return z_i, shape (..., S, n_z), and k_i, shape (..., S, n_x), of the steps that start at `points`."""
+    """Return z_i, shape (..., S, n_z), and k_i, shape (..., S, n_x), of the steps that start at `points`.
+
+    `mean_rates`, shape (..., n_x), is a guess from which implicit steps start.
+    """
     size, count = system.state_size, len(tableau.nodes)
     stage_times = times[..., None] + step[..., None] * tableau.nodes
     stage_points = np.repeat(points[..., None, :], count, -2)
@@ -131,31 +139,59 @@ def stages(
             stage_points[..., stage, :size] += step[..., None] * (tableau.matrix[stage] @ rates)
             rates[..., stage, :] = system.rates(stage_points[..., stage, :], stage_times[..., stage])
         return stage_points, rates
+    if mean_rates is not None:
+        rates += mean_rates[..., None, :]
+    starts, guess = (each.reshape(-1, count, each.shape[-1]) for each in (stage_points, rates))
+    lengths = np.broadcast_to(step, points.shape[:-1]).ravel()
+    found = _implicit_rates(system, tableau, starts, guess, stage_times.reshape(-1, count), lengths)
+    rates = found.reshape(rates.shape)
+    stage_points[..., :size] += step[..., None, None] * (tableau.matrix @ rates)
+    return stage_points, rates
 
-    def residual(guess: np.ndarray) -> np.ndarray:
-        stage_points[..., :size] = points[..., None, :size] + step[..., None, None] * (tableau.matrix @ guess)
-        return (guess - system.rates(stage_points, stage_times)).reshape(*points.shape[:-1], -1, 1)
 
-    error = residual(rates)
-    for _ in range(40):
-        matrix = stage_matrix(tableau, step, system.linearize(stage_points, stage_times)[1])
-        correction = np.linalg.solve(matrix, error)
-        before = np.abs(correction).max((-2, -1), keepdims=True)
-        small = before <= 1e-9 * (1 + np.abs(rates).max((-2, -1), keepdims=True))
-        length = np.ones_like(before)
-        for _ in range(12):  # Newton's method overshoots on friction's tanh
-            error = residual(trial := rates - length * correction.reshape(rates.shape))
-            worse = ~small & (
-                np.abs(np.linalg.solve(matrix, error)).max((-2, -1), keepdims=True)
-                > (1 - length / 4) * before
-            )
-            if not worse.any():
-                break
-            length[worse] /= 2
-        rates = trial
-        if (small | np.isnan(before)).all():
+def _implicit_rates(
+    system: System,
+    tableau: Tableau,
+    starts: np.ndarray,
+    rates: np.ndarray,
+    times: np.ndarray,
+    step: np.ndarray,
+) -> np.ndarray:
+    """Solve k_i = f(z_i) for each of P steps, from `rates` (P, S, n_x); NaN where that fails.
+
+    Most steps converge on their first Jacobian. Only those in which friction turns go on, with new ones.
+    """
+    (count, _, size), width = rates.shape, rates[0].size
+    inverses, corrections = np.empty((count, width, width)), np.empty(rates.shape)
+    shares, stale, going = np.ones(count), np.ones(count, bool), np.arange(count)
+
+    def at(rows: np.ndarray, guess: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        points = starts[rows]
+        points[..., :size] += step[rows, None, None] * (tableau.matrix @ guess)
+        return points, times[rows]
+
+    def newton_step(rows: np.ndarray, errors: np.ndarray) -> np.ndarray:
+        return np.matvec(inverses[rows], errors.reshape(len(rows), width)).reshape(errors.shape)
+
+    for _ in range(100):
+        if len(rows := going[stale[going]]):
+            values, jacobians = system.linearize(*at(rows, rates[rows]))
+            inverses[rows] = np.linalg.inv(stage_matrix(tableau, step[rows], jacobians))
+            corrections[rows], shares[rows] = newton_step(rows, rates[rows] - values), 1.0
+        before = np.abs(corrections[going]).max((1, 2))
+        more = before > 1e-9 * (1 + np.abs(rates[going]).max((1, 2)))
+        going, before = going[more], before[more]
+        if not len(going):
             break
-    return stage_points, np.where(small, rates, np.nan)
+        trial = rates[going] - shares[going, None, None] * corrections[going]
+        following = newton_step(going, trial - system.rates(*at(going, trial)))
+        left = np.abs(following).max((1, 2)) / before
+        better = left < 1 - shares[going] / 4  # Newton's method overshoots on friction's tanh
+        renew = np.where(better, left > 0.1, ~stale[going] & (shares[going] == 1))
+        rates[going[better]], corrections[going[better]] = trial[better], following[better]
+        shares[going], stale[going] = np.where(better, 1.0, shares[going] / 2), renew
+    rates[going] = np.nan
+    return rates - corrections
 
 
 def advance(
@@ -170,7 +206,12 @@ def advance(
 
 
 def fastest_rate(system: System, points: np.ndarray, durations: np.ndarray) -> float:
-    """Return the largest T |eigenvalue of df/dx| at points spread evenly over motions, shape (D, n, n_z)."""
+    """Return the largest T |eigenvalue of df/dx| at points spread evenly over motions, shape (D, n, n_z).
+
+    Coulomb friction is stiffest at rest, where any joint may come to be.
+    """
+    if system.sticks:
+        points = points * (np.arange(points.shape[-1]) // system.position_count != 1)
     times = np.linspace(0, durations, points.shape[1]).T
     jacobians = np.nan_to_num(system.linearize(points, times)[1][..., : system.state_size])
     return float((np.abs(np.linalg.eigvals(jacobians)).max((1, 2)) * durations).max())

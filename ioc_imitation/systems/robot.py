@@ -179,10 +179,20 @@ class Robot(System):
             self._drives[drive]._drives = self._drives
         return self._drives[drive]
 
+    @property
+    def sticks(self) -> bool:
+        return self.drive == "effort" and bool(self.linkage.friction.any())
+
     @cached_property
     def smoothed(self) -> tuple[System, ...]:
-        widths = (16, 4) if self.drive == "effort" and self.linkage.friction.any() else ()
-        return tuple(self.replace(friction_speed=width * FRICTION_SPEED) for width in widths)
+        return tuple(self.replace(friction_speed=width * FRICTION_SPEED) for width in (16, 4) if self.sticks)
+
+    def friction_remainder(self, points: np.ndarray, changes: np.ndarray) -> np.ndarray:
+        """Return the friction on the driven joints at points + changes, less its linear expansion."""
+        velocities = slice(len(self.joints), self.state_size)
+        v, dv = (each[..., velocities] @ self.coupling.T / self._friction_speed for each in (points, changes))
+        remainder = np.tanh(v + dv) - np.tanh(v) - (1 - np.tanh(v) ** 2) * dv
+        return (self.linkage.friction * remainder) @ self.coupling @ self.selection
 
     def beyond(self, joint: str) -> set[str]:
         """Return the joints that this one carries."""

@@ -127,6 +127,11 @@ class System:
     def is_linear(self) -> bool:
         return bool(ca.is_linear(self.rate, self.z))
 
+    @property
+    def sticks(self) -> bool:
+        """Whether Coulomb friction acts in its dynamics."""
+        return False
+
     @cached_property
     def smoothed(self) -> tuple["System", ...]:
         """The same system with its near-discontinuities widened ever less, for solvers to work through."""

@@ -32,8 +32,9 @@ class Expansion:
         self.system, self.grid, self.points, self.scales = system, grid, points, scales
         self._size = size = system.state_size
         self._stage_times = grid.durations[:, None, None] * grid.stage_phases
+        mean_rates = np.diff(points[..., :size], axis=1) / grid.step[..., None]
         self.stage_points, self.stage_rates = stages(
-            system, grid.tableau, points[:, :-1], grid.times[:, :-1], grid.step
+            system, grid.tableau, points[:, :-1], grid.times[:, :-1], grid.step, mean_rates
         )
         change = grid.step[..., None] * (grid.tableau.weights @ self.stage_rates)
         self.defects = (points[:, :-1, :size] + change - points[:, 1:, :size]) / scales[:size]

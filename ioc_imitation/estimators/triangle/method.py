@@ -7,7 +7,7 @@ from functools import cache, partial
 
 import numpy as np
 
-from ...control.solve import solve, straight_guess
+from ...control.solve import leads_back, solve, straight_guess
 from ...costs.families import Family
 from ...errors import SolveError
 from ...systems.taylor import Expansion
@@ -183,6 +183,8 @@ def _find_rival(found: Fit) -> tuple[Rival, float] | None:
     chosen = sorted({0, int(found.mean_squares[: task.few].argmax())})
     problem = posed(features, found.refined.weights, mimics.expansion, task.free_end)[chosen]
     guess = straight_guess(system, problem.grid, *mimics.points[chosen][:, [0, -1], :size].swapaxes(0, 1))
+    if leads_back(problem, guess, mimics.points[chosen]):
+        return None
     cold = solve(problem, guess, tolerance=1e-3, iterations=30, fallback=not task.is_flat)
     apart = np.abs(cold.points - mimics.points[chosen])[..., :count]
     far = (apart / problem.scales[:count]).max((1, 2)) > 0.05

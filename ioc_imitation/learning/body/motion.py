@@ -41,7 +41,7 @@ def from_motion(search: Search) -> Finding | None:
     if task.fixed_body or task.free_end or blocks.named or len(task.demonstrations) < FEWEST_FOLDS:
         return None
     # Quick fits never explain Coulomb friction, so their misfit says nothing there.
-    if task.system.smoothed or not search.screened or (screening := search.screening) is None:
+    if task.system.sticks or not search.screened or (screening := search.screening) is None:
         return None
     plain = sorted(
         (screening.trials[each] for each in blocks.starts if each in screening.trials),
