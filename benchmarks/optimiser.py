@@ -115,7 +115,7 @@ class Optimiser:
             return [each.full() for each in self._stage(points, phases, 0 if push is None else push.T)]
 
         (values, gradients, hessians), damping = evaluate(x), 0.0
-        for _ in range(200):
+        for _ in range(2000):  # friction on seven joints takes hundreds
             blocks = scipy.sparse.block_diag(np.split(hessians, PIECES, 1), "csc")
             hessian = (design.T @ blocks @ design)[free, free]
             bands = np.array([np.pad(hessian.diagonal(-k), (0, k)) for k in range(3 * count)])
