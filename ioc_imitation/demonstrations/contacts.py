@@ -14,7 +14,7 @@ import numpy as np
 from ..collision.body import Body
 from ..errors import InputError
 from ..motions import Demonstration
-from ..planning.limits import JointBounds
+from ..planning.limits import JointBounds, differencing
 from ..planning.request import Demands
 from ..planning.respected import NEAR
 from ..planning.surroundings import Surroundings
@@ -23,13 +23,15 @@ from ..systems.batched import Batched
 from .smoothing import Smoothed
 
 PHASES = np.linspace(0, 1, 161)
-HATS = np.maximum(1 - np.abs(40 * PHASES - np.arange(41)[:, None]), 0)
 
 DEEP = 0.02
 """Metres inside an obstacle that no error of the geometry explains."""
 
 RIDING = {"acceleration": 0.7, "jerk": 0.5}
 """The share of a limit that counts as touching. Smoothing takes the top off these derivatives."""
+
+BLUR = 0.06
+"""It also blurs them over this share of the duration."""
 
 LEEWAY = 0.05
 """The share of a limit by which its level may move; that of an obstacle may by `NEAR`."""
@@ -79,26 +81,73 @@ class Rows(NamedTuple):
     groups: np.ndarray
 
 
-Group = tuple[Any, np.ndarray]
-"""Sparse slopes in the positions and then the velocities at `PHASES`, and their floors."""
+class Maps(NamedTuple):
+    """Sparse maps from a motion's coordinates to q at `PHASES`, and to v at the nodes of equal steps.
+
+    See `differencing` for `ramps`.
+    """
+
+    positions: Any
+    velocities: Any
+    ramps: bool
+
+
+@dataclass(frozen=True, eq=False)
+class Touch:
+    """normals . q >= floors at some of the `PHASES`, for one link and one obstacle."""
+
+    poses: np.ndarray
+    normals: np.ndarray
+    floors: np.ndarray
+
+    def rows(self, maps: Maps) -> tuple[np.ndarray, np.ndarray]:
+        count = self.normals.shape[1]
+        positions = maps.positions[(count * self.poses[:, None] + np.arange(count)).ravel()].toarray()
+        return np.vecmat(self.normals, positions.reshape(*self.normals.shape, -1)) / NEAR, self.floors / NEAR
+
+
+@dataclass(frozen=True, eq=False)
+class Ride:
+    """The limits of acceleration or jerk, where one is `near`: by side, phase and joint."""
+
+    order: int
+    sizes: np.ndarray
+    near: np.ndarray
+    duration: float
+    rests: Sequence[bool]
+
+    def rows(self, maps: Maps) -> tuple[np.ndarray, np.ndarray]:
+        from scipy.sparse import diags_array, kron
+
+        steps = maps.velocities.shape[0] // len(self.sizes) - 1
+        stencil = differencing(steps, self.duration / steps, self.order, self.rests, ramps=maps.ramps)
+        near = self.near[:, np.linspace(0, len(PHASES) - 1, stencil.shape[0]).round().astype(int)]
+        sides, rows = np.nonzero(near.reshape(2, -1))
+        shares = kron(stencil, diags_array(1 / self.sizes), "csr")[rows] @ maps.velocities
+        return (2 * sides[:, None] - 1) * shares.toarray() / LEEWAY, np.full(len(rows), -1 / LEEWAY)
 
 
 @dataclass(frozen=True, eq=False)
 class Contacts:
     """Each demonstration's groups of rows, and the goal if it is a set. True if there is either."""
 
-    groups: Sequence[Sequence[Group]] = ()
+    groups: Sequence[Sequence[Touch | Ride]] = ()
     goal: GoalSet | None = None
 
     @classmethod
     def of(
-        cls, robot: Robot, demands: Demands, shown: Sequence[Demonstration], curves: Sequence[Smoothed]
+        cls,
+        robot: Robot,
+        demands: Demands,
+        shown: Sequence[Demonstration],
+        curves: Sequence[Smoothed],
+        resting: np.ndarray,
     ) -> "Contacts":
-        groups, ends, body = [], [], Body(robot) if demands.obstacles else None
-        for each, smoothed in zip(shown, curves, strict=True):
+        groups, ends, body, limits = [], [], Body(robot) if demands.obstacles else None, demands.limits
+        for each, smoothed, rests in zip(shown, curves, resting, strict=True):
             positions = smoothed.curve(each.duration * PHASES)
-            groups.append([*_of_obstacles(demands, body, positions, each.source)] if body else [])
-            groups[-1] += _of_limits(demands.limits, smoothed, each.duration) if demands.limits else ()
+            own: list[Touch | Ride] = [*_touches(demands, body, positions, each.source)] if body else []
+            groups.append(own + ([*_rides(limits, smoothed, each.duration, rests)] if limits else []))
             ends.append(positions[-1])
         return cls(groups, GoalSet.of(robot, np.array(ends)))
 
@@ -114,32 +163,25 @@ class Contacts:
         goal = self.goal and GoalSet(*(each[some] for each in vars(self.goal).values()))
         return Contacts(self.groups[some], goal)
 
-    def on(self, maps: Sequence[Any]) -> Rows:
-        """Return the rows in other coordinates, given each motion's sparse map from those to (q, v)."""
-        count, most = len(maps), max(sum(len(floors) for _, floors in each) for each in self.groups)
+    def on(self, maps: Sequence[Maps]) -> Rows:
+        """Return the rows in each motion's coordinates, padded with ones that always hold."""
+        every = [[each.rows(own) for each in groups] for groups, own in zip(self.groups, maps, strict=True)]
+        count, most = len(maps), max(sum(len(floors) for _, floors in each) for each in every)
         rows = Rows(
-            np.zeros((count, maps[0].shape[1], most)),
+            np.zeros((count, maps[0].positions.shape[1], most)),
             -np.ones((count, most)),
-            np.zeros((count, most, max(map(len, self.groups)))),
+            np.zeros((count, most, max(map(len, every)))),
         )
-        for motion, (groups, own) in enumerate(zip(self.groups, maps, strict=True)):
+        for motion, groups in enumerate(every):
             part = slice(0)
             for group, (slopes, floors) in enumerate(groups):
                 part = slice(part.stop, part.stop + len(floors))
-                rows.slopes[motion, :, part] = (slopes @ own).toarray().T
-                rows.floors[motion, part], rows.groups[motion, part, group] = floors, 1
+                rows.slopes[motion, :, part], rows.floors[motion, part] = slopes.T, floors
+                rows.groups[motion, part, group] = 1
         return rows
 
 
-def _sparse(order: int, weights: np.ndarray, directions: np.ndarray) -> Any:
-    """Return the slopes of sum_s weights[m, s] directions[m] . (q or v)(s)."""
-    from scipy.sparse import csr_array
-
-    slopes = np.eye(2)[order][:, None, None] * weights[:, None, :, None] * directions[:, None, None]
-    return csr_array(slopes.reshape(len(slopes), -1))
-
-
-def _of_obstacles(demands: Demands, body: Body, positions: np.ndarray, source: str) -> Iterator[Group]:
+def _touches(demands: Demands, body: Body, positions: np.ndarray, source: str) -> Iterator[Touch]:
     """Each pair keeps the distance at which it came nearest."""
     pairs = Surroundings.between(body, demands, positions[0], positions[-1], source).apart().pairs
     poses, which, distances, normals = pairs.contacts(positions, demands.clearance + NEAR)
@@ -151,18 +193,15 @@ def _of_obstacles(demands: Demands, body: Body, positions: np.ndarray, source: s
                 "which is in the URDF's root frame and in m, or leave that recording out."
             )
         floors = np.vecdot(normals[own], positions[poses[own]]) - distances[own] + least
-        yield _sparse(0, np.eye(len(PHASES))[poses[own]], normals[own] / NEAR), floors / NEAR
+        yield Touch(poses[own], normals[own], floors)
 
 
-def _of_limits(limits: JointBounds, smoothed: Smoothed, duration: float) -> Iterator[Group]:
-    """Bound means under hat functions, which suit any grid. Before and after there is no acceleration."""
-    step, means = duration * PHASES[1], (HATS[:, 1:] + HATS[:, :-1]) / 2
-    for order, kind, weights in (2, "acceleration", means), (3, "jerk", -np.diff(HATS) / step):
-        sizes, values = limits.sizes(kind), smoothed.curve(duration * PHASES, order)
-        if kind == "jerk":
-            values[[0, -1]] += smoothed.curve(duration * PHASES[[0, -1]], 2) * [[1], [-1]] / (4 * step)
-        sides, hats, joints = np.nonzero(HATS @ (np.array([values, -values]) > RIDING[kind] * sizes))
-        if len(hats):
-            on_speeds = np.diff(np.pad(weights, ((0, 0), (1, 1)))) / (step * means.sum(1, keepdims=True))
-            directions = (1 - 2 * sides[:, None]) * np.eye(len(sizes))[joints] / (LEEWAY * sizes)
-            yield _sparse(1, on_speeds[hats], directions), np.full(len(hats), -1 / LEEWAY)
+def _rides(limits: JointBounds, smoothed: Smoothed, duration: float, rests: Sequence[bool]) -> Iterator[Ride]:
+    around = np.abs(PHASES[:, None] - PHASES) < BLUR
+    for order, kind in enumerate(RIDING, 1):
+        sizes, values = limits.sizes(kind), smoothed.curve(duration * PHASES, order + 1)
+        if kind == "jerk":  # smoothing makes a jump of a ramp from rest
+            jumps = smoothed.curve(duration * PHASES[[0, -1]], 2) * np.multiply(rests, [1, -1])[:, None]
+            values[[0, -1]] += jumps / (BLUR * duration)
+        if (near := around @ (np.array([values, -values]) > RIDING[kind] * sizes)).any():
+            yield Ride(order, sizes, near, duration, rests)

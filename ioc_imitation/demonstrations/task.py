@@ -153,7 +153,9 @@ class Task:
     def contacts(self) -> Contacts:
         if not isinstance(robot := self.system, Robot) or not (self.respected or robot.goal_planes):
             return Contacts()
-        return Contacts.of(robot, demands_of(robot, self.respected), self.demonstrations, self.curves)
+        return Contacts.of(
+            robot, demands_of(robot, self.respected), self.demonstrations, self.curves, self.resting
+        )
 
     def variant(self, drive: str | None = None, steps: int | None = None) -> "Task":
         """Return the task with another drive, such as "acceleration", or on other steps."""

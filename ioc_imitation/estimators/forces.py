@@ -12,7 +12,7 @@ import numpy as np
 from ..control.dual import nonnegative
 from ..demonstrations.contacts import Rows
 
-GIVE = 1e-4
+GIVE = 1e-8
 """A contact yields by this share of what the motion does. Neighbouring rows are almost alike."""
 
 ROUNDS = 8

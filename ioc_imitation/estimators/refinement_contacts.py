@@ -10,8 +10,9 @@ import numpy as np
 
 from ..control.problem import Objective, Problem, Solution
 from ..control.tracking import Tracking
-from ..demonstrations.contacts import PHASES, Contacts, GoalSet, Rows
+from ..demonstrations.contacts import PHASES, Contacts, GoalSet, Maps, Rows
 from ..errors import SolveError
+from ..planning.drives import torque_driven
 from ..systems.taylor import Expansion
 from .forces import Forces
 from .refinement import Bilevel
@@ -71,7 +72,7 @@ class BilevelWithContacts(Bilevel):
         super().__init__(*arguments, **options)
         self._options["contacts"], self._goal = contacts, contacts.goal
         at, count = self.start, self.start.system.position_count
-        self._rows = contacts.on([_at_phases(at, step) for step in at.grid.step[:, 0]])
+        self._rows = contacts.on([_maps(at, step) for step in at.grid.step[:, 0]])
         if self._goal:
             self._rows = _across(self._goal, at, self._rows)
             self._end_precisions[:, at.system.state_size :][:, :count] = 1e-6  # no pin is there to be moved
@@ -144,15 +145,15 @@ class BilevelWithContacts(Bilevel):
         return self._forces(solution)[0].tangents(cast(Pushed, solution).sizes, free).reshape(pushes.shape)
 
 
-def _at_phases(at: Expansion, step: float) -> Any:
-    """Return the sparse map from a scaled motion to q, by Hermite's cubics, and v at `PHASES`."""
-    from scipy.sparse import csr_array, kron, vstack
+def _maps(at: Expansion, step: float) -> Maps:
+    """Between the nodes, positions follow Hermite's cubics."""
+    from scipy.sparse import csr_array, eye_array, kron
 
     count, away = at.system.position_count, at.grid.steps * PHASES[:, None] - np.arange(at.grid.steps + 1)
     near = np.maximum(1 - np.abs(away), 0)
     q, v = (csr_array(np.eye(count, len(at.scales), first) * at.scales) for first in (0, count))
     positions = kron(near**2 * (3 - 2 * near), q, "csr") + kron(step * away * near**2, v, "csr")
-    return vstack([positions, kron(near, v, "csr")], "csr")
+    return Maps(positions, kron(eye_array(at.grid.steps + 1), v, "csr"), torque_driven(at.system))
 
 
 def _across(goal: GoalSet, at: Expansion, rows: Rows) -> Rows:

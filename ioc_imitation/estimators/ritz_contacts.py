@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ..demonstrations.contacts import PHASES, Contacts
+from ..demonstrations.contacts import PHASES, Contacts, Maps
 from .forces import Forces
 
 Response = Callable[[np.ndarray], np.ndarray]
@@ -28,8 +28,8 @@ class RitzContacts:
         from scipy.sparse import eye_array, kron
 
         self._goal, self._grams, self._moments, count = contacts.goal, grams, moments, moments.shape[2]
-        bases = [np.vstack([design(PHASES), design(PHASES, 1) / each]) for each in durations]
-        self._rows = contacts.on([kron(each, eye_array(count), "csr") for each in bases])
+        q, v = (kron(each, eye_array(count), "csr") for each in (design(PHASES), design(PHASES[::4], 1)))
+        self._rows = contacts.on([Maps(q, v / each, ramps=True) for each in durations])
         self._end = slice(count, 2 * count)
 
     def _weigh(self, columns: np.ndarray) -> np.ndarray:

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import cast
+from typing import Any, cast
 
 import casadi as ca
 import numpy as np
@@ -152,29 +152,39 @@ class JointBounds:
         return Differences(problem, RATES.index(kind), share * self.sizes(kind))
 
 
-class Differences(Constraint):
-    """|Differences of one order of the joints' velocities| <= limits h^order.
+def differencing(steps: int, step: float, order: int, rests: Sequence[bool], *, ramps: bool) -> Any:
+    """Return the sparse map from velocities at the nodes to accelerations (order 1) or jerks (order 2).
 
-    A motion that is pinned to start or end at rest is taken to be at rest a step further out too.
+    Args:
+        rests: whether the motion starts and ends at rest. Then it is at rest a step further out too.
+        ramps: whether an acceleration may change within a step. Rising from rest, it then has half a step in
+            which to reach its mean over the first.
     """
+    from scipy.sparse import diags_array, eye_array
+
+    before, after = map(int, rests)
+    stencil = eye_array(steps + 1, format="csr")[np.pad(np.arange(steps + 1), (before, after), mode="edge")]
+    for _ in range(order):
+        stencil = (stencil[1:] - stencil[:-1]) / step
+    if order == 2 and ramps:
+        stencil = diags_array(np.r_[1 + before, np.ones(stencil.shape[0] - 2), 1 + after]) @ stencil
+    return stencil
+
+
+class Differences(Constraint):
+    """|Differences of one order of the joints' velocities| <= limits h^order."""
 
     stagewise = False
 
     def __init__(self, problem: Problem, order: int, limits: np.ndarray) -> None:
-        from scipy.sparse import csr_array, diags_array, eye_array, kron
+        from scipy.sparse import csr_array, kron
 
         count, steps = len(limits), problem.grid.steps
         speeds = np.abs([problem.lower, problem.upper])[:, 0, :, count : 2 * count]
-        before, after = (int(speeds[:, end].max() < 1e-9) for end in (0, -1))
-        stencil = eye_array(steps + 1, format="csr")[
-            np.pad(np.arange(steps + 1), (before, after), mode="edge")
-        ]
-        for _ in range(order):
-            stencil = (stencil[1:] - stencil[:-1]) / problem.grid.step[0, 0]
-        if order == 2 and torque_driven(problem.system):
-            # Torques may follow it on shorter steps. Rising from rest, an acceleration then has half a step
-            # in which to reach its mean over the first.
-            stencil = diags_array(np.r_[1 + before, np.ones(stencil.shape[0] - 2), 1 + after]) @ stencil
+        rests = [speeds[:, end].max() < 1e-9 for end in (0, -1)]
+        stencil = differencing(
+            steps, problem.grid.step[0, 0], order, rests, ramps=torque_driven(problem.system)
+        )
         picks = (np.eye(count, len(problem.scales), count) * problem.scales / limits[:, None])[
             np.isfinite(limits)
         ]
