@@ -183,7 +183,12 @@ class Linearisation:
 
         `near` is another family's optimum. Quartic terms bend too much to be expanded about the samples.
         """
-        return Ritz(self, family, features, scales, near).descend(guess, rival)
+        ritz = Ritz(self, family, features, scales, near)
+        if near is None and self.contacts and self.contacts.goal:  # from afar, a free end leads astray
+            ritz.contacts = self.contacts.with_held_end()
+            held, ritz.contacts = ritz.descend(guess, rival), self.contacts
+            guess = held.weights if held else guess
+        return ritz.descend(guess, rival)
 
 
 class Optimum(NamedTuple):
@@ -213,6 +218,7 @@ class Ritz(Descent[Optimum]):
         motions: np.ndarray | None,
     ) -> None:
         self._along, self._features, self.prior = along, features, Prior(Roles.of(features))
+        self.contacts = along.contacts
         self.coordinates, count = along.ends[:, 0].size, along.ends.shape[2]
         self.names = names = list(
             dict.fromkeys(
@@ -296,8 +302,8 @@ class Ritz(Descent[Optimum]):
                 motions, -1, count
             )
             found[:, :4] = ends
-            if along.contacts:
-                found, adjust = along.contacts.optimum(found, gradient, on_ends, partial(_response, roots))
+            if self.contacts:
+                found, adjust = self.contacts.optimum(found, gradient, on_ends, partial(_response, roots))
         except np.linalg.LinAlgError:
             return None
         return Optimum(found, roots, on_ends, adjust)

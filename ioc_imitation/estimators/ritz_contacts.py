@@ -1,5 +1,6 @@
 """Ritz's optimum under contact forces, and with its end free along a goal that is a set."""
 
+import copy
 from collections.abc import Callable
 
 import numpy as np
@@ -27,10 +28,15 @@ class RitzContacts:
     ) -> None:
         from scipy.sparse import eye_array, kron
 
-        self._goal, self._grams, self._moments, count = contacts.goal, grams, moments, moments.shape[2]
+        self.goal, self._grams, self._moments, count = contacts.goal, grams, moments, moments.shape[2]
         q, v = (kron(each, eye_array(count), "csr") for each in (design(PHASES), design(PHASES[::4], 1)))
         self._rows = contacts.on([Maps(q, v / each, ramps=True) for each in durations])
         self._end = slice(count, 2 * count)
+
+    def with_held_end(self) -> "RitzContacts":
+        held = copy.copy(self)
+        held.goal = None
+        return held
 
     def _weigh(self, columns: np.ndarray) -> np.ndarray:
         width = self._moments.shape[2] * columns.shape[2]
@@ -46,7 +52,7 @@ class RitzContacts:
         """
         shape, flat = motions.shape, motions.reshape(len(motions), -1, 1)
         flat, freed = (
-            self._freed(flat, gradient, on_ends, response) if self._goal else (flat, lambda own, _: own)
+            self._freed(flat, gradient, on_ends, response) if self.goal else (flat, lambda own, _: own)
         )
         pushes = -self._rows.slopes
         forces = Forces(self._rows, freed(response(pushes), pushes), self._weigh)
@@ -58,8 +64,8 @@ class RitzContacts:
         self, motions: np.ndarray, gradient: np.ndarray, on_ends: np.ndarray, response: Response
     ) -> tuple[np.ndarray, Adjust]:
         """With E the motion's response to its end along the set, that end moves by -(E' H E)^-1 E' g."""
-        assert self._goal
-        goal, end = self._goal, self._end
+        assert self.goal
+        goal, end = self.goal, self._end
         slope = gradient[:, end] + on_ends[..., end].mT @ motions
         bend = goal.tangents.mT @ goal.curvature(-slope[..., 0])
         slides = response(pushes := on_ends[..., end] @ goal.tangents)

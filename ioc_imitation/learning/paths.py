@@ -71,12 +71,15 @@ def fit_path(task: Task, knots: int = 0) -> PathFit:
         ridge = min(RIDGES, key=lambda each: Score(repeats.shape_errors(each) + least, 0).loss)
     own = repeats.predictions(ridge, held_out=False)
     clocks = [(each.time - each.time[0]) / each.duration for each in task.demonstrations]
-    gaps = zip(own, clocks, task.demonstrations, strict=True)
+    slides = 0.0
+    if goal := task.contacts.goal:  # left to choose, a path ends where the first demonstration did
+        slides = (goal.ends[0] - goal.ends)[:, None] * (PHASES**2 * (3 - 2 * PHASES))[:, None]
+    gaps = zip(own + slides, clocks, task.demonstrations, strict=True)
     fitted = np.array(
         [np.mean((resample(PHASES, path, clock) - each.positions) ** 2) for path, clock, each in gaps]
     )
     shifts = repeats.predictions(ridge, held_out=True) - own if count >= FEWEST_FOLDS else 0 * own
-    trial = Trial(task, family, fitted, held_out(fitted, own - repeats.motions, shifts), noise_of(task))
+    trial = Trial(task, family, fitted, held_out(fitted, own + slides - repeats.motions, shifts), noise_of(task))
     return PathFit(trial, repeats.path(ridge), shifts)
 
 
