@@ -15,7 +15,7 @@ from .riccati import Riccati
 from .steps import LONGEST_STEP, convex_step, line_search
 
 STALE_DISTANCE = 3e-3
-"""The Hessian is kept while the scaled motion has moved less than this."""
+"""The Hessian is kept while the scaled motion has moved less than this, or than 100 tolerances."""
 
 SLIDING_STEP = 0.25
 """What a long or damped step under friction counts as, in iterations. The moments at which joints stick and
@@ -40,6 +40,7 @@ def newton(
     solved, stuck = np.zeros(count, bool), ~np.isfinite(values + expansion.defects.sum((1, 2)))
     moved, last_length, sweep, few = np.inf, np.full(count, np.inf), None, False
     stale = np.finfo(float).max if problem.is_linear_quadratic else STALE_DISTANCE
+    stale = stale if problem.system.sticks else max(stale, 100 * tolerance)
     with np.errstate(all="ignore"):
         gradient = objective.gradient(expansion)
         spent = iterations if stuck.any() else 0.0

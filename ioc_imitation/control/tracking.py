@@ -119,7 +119,8 @@ class Tracking:
         size, (states, controls) = expansion.system.state_size, self.samples.gaps(expansion)
         result = np.zeros(expansion.points.shape)
         weighted = self.samples.gram @ states * self.precisions[:, None, None, :size]
-        result[:, :-1] = np.vecmat(weighted, self._tangents(expansion)).sum(2)
+        result[:, :-1] = expansion.state_gradient(expansion.grid.tableau.dense, weighted[:, :, 1:])
+        result[:, :-1, :size] += weighted[:, :, 0]
         result[:, :-1, size:] += controls * self.precisions[:, None, size:] / expansion.grid.steps
         return result
 

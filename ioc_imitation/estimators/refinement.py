@@ -196,8 +196,9 @@ class Bilevel(Descent[Solution]):
             return None
         guess = near.points + response * self.start.scales
         problem = self.problem(weights, guess)
-        start = problem.expand(guess)
-        found = newton(problem, start, near, tolerance=tolerance_for(self.samples, start), iterations=10)
+        near.expansion.forget()
+        tolerance = tolerance_for(self.samples, problem.expand(guess))
+        found = newton(problem, guess, near, tolerance=tolerance, iterations=10)
         return _swept(problem, found) if found.solved.all() else None
 
     def descend(self, weights: np.ndarray, *, patient: bool = False) -> tuple["Bilevel", Refined]:

@@ -4,6 +4,7 @@ CasADi's interpreter pays for each operation at each point. For many points it i
 to walk its list of operations once, with NumPy doing each one for all the points.
 """
 
+import math
 from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import Any
@@ -45,12 +46,17 @@ class Batched:
     """A function of vectors, called with arrays whose leading axes count the points.
 
     An output of shape (r, c) comes back as (..., r, c), and a column as (..., r) unless it is listed
-    in `matrices`.
+    in `matrices`. A `precision` of `np.float32` makes many points twice as quick, to six digits.
     """
 
     def __init__(
-        self, inputs: Sequence[ca.SX], outputs: Sequence[ca.SX], matrices: Sequence[int] = ()
+        self,
+        inputs: Sequence[ca.SX],
+        outputs: Sequence[ca.SX],
+        matrices: Sequence[int] = (),
+        precision: type = np.float64,
     ) -> None:
+        self._precision = precision
         self._widths = [each.numel() for each in inputs]
         self._layouts = []
         for index, output in enumerate(outputs):
@@ -69,41 +75,41 @@ class Batched:
             inputs[..., first : first + width] = argument
             first += width
         inputs = inputs.reshape(-1, first)
-        nonzeros = np.empty((len(inputs), self._output_width))
-        if len(inputs) >= MANY_POINTS and self._tape:
-            for first in range(0, len(inputs), _CHUNK):
-                self._play(inputs[first : first + _CHUNK], nonzeros[first : first + _CHUNK])
-        elif nonzeros.size:
-            self._interpret(inputs, nonzeros)
-        results, first = [], 0
-        for shape, places in self._layouts:
-            dense = np.zeros((*leading, *shape))
-            dense.reshape(len(inputs), dense.size // max(len(inputs), 1))[:, places] = nonzeros[
-                :, first : first + len(places)
-            ]
-            results.append(dense)
-            first += len(places)
-        return results
+        results = [np.zeros((len(inputs), math.prod(shape))) for shape, _ in self._layouts]
+        many = len(inputs) >= MANY_POINTS and self._tape
+        size = math.ceil(len(inputs) / math.ceil(len(inputs) / _CHUNK)) if many else len(inputs)
+        for start in range(0, len(inputs), size) if size and self._output_width else ():
+            rows, first = slice(start, start + size), 0
+            nonzeros = (self._play if many else self._interpret)(inputs[rows])
+            for dense, (_, places) in zip(results, self._layouts, strict=True):
+                dense[rows, places] = nonzeros[:, first : first + len(places)]
+                first += len(places)
+        return [
+            dense.reshape(*leading, *shape) for dense, (shape, _) in zip(results, self._layouts, strict=True)
+        ]
 
-    def _interpret(self, inputs: np.ndarray, outputs: np.ndarray) -> None:
+    def _interpret(self, inputs: np.ndarray) -> np.ndarray:
+        outputs = np.empty((len(inputs), self._output_width))
         if len(inputs) not in self._mapped:
             self._mapped[len(inputs)] = self._function.map(len(inputs))
         buffer, run = self._mapped[len(inputs)].buffer()
         buffer.set_arg(0, inputs.data)
         buffer.set_res(0, outputs.data)
         run()
+        return outputs
 
     @cached_property
-    def _tape(self) -> tuple[list[tuple[_Operation, int, int, int]], list[float]] | None:
+    def _tape(self) -> tuple[list[tuple[_Operation, int, int, int]], list[np.ndarray]] | None:
         """Return (operation, source, source, target) over the slots (work, inputs, outputs, constants).
 
         It is None if NumPy lacks one of the operations.
         """
         function = self._function
         steps: list[tuple[_Operation, int, int, int]] = []
-        constants: list[float] = []
+        constants: list[np.ndarray] = []
         inputs = function.sz_w()
         outputs = inputs + sum(self._widths)
+        held: dict[int, int] = {}  # an input or a constant is read where it is, not copied to a work slot
         for step in range(function.n_instructions()):
             code, sources, target = (
                 function.instruction_id(step),
@@ -111,24 +117,28 @@ class Batched:
                 function.instruction_output(step),
             )
             if code == ca.OP_INPUT:
-                steps.append((_copy, inputs + sources[1], 0, target[0]))
+                held[target[0]] = inputs + sources[1]
             elif code == ca.OP_OUTPUT:
-                steps.append((_copy, sources[0], 0, outputs + target[1]))
+                steps.append((_copy, held[sources[0]], 0, outputs + target[1]))
             elif code == ca.OP_CONST:
-                steps.append((_copy, outputs + self._output_width + len(constants), 0, target[0]))
-                constants.append(function.instruction_constant(step))
+                held[target[0]] = outputs + self._output_width + len(constants)
+                constants.append(np.array(function.instruction_constant(step), self._precision))
             elif code in _OPERATIONS:
-                steps.append((_OPERATIONS[code], sources[0], sources[-1], target[0]))
+                steps.append((_OPERATIONS[code], held[sources[0]], held[sources[-1]], target[0]))
+                held[target[0]] = target[0]
             else:
                 return None
         return steps, constants
 
-    def _play(self, inputs: np.ndarray, outputs: np.ndarray) -> None:
+    def _play(self, inputs: np.ndarray) -> np.ndarray:
         assert self._tape is not None
         steps, constants = self._tape
-        results = np.empty(outputs.shape[::-1])
-        slots: list[Any] = [*np.empty((self._function.sz_w(), len(inputs))), *inputs.T, *results, *constants]
+        work, results = (
+            np.empty((count, len(inputs)), self._precision)
+            for count in (self._function.sz_w(), self._output_width)
+        )
         with np.errstate(all="ignore"):
+            slots: list[Any] = [*work, *np.array(inputs.T, self._precision, order="C"), *results, *constants]
             for operation, one, other, target in steps:
                 operation(slots[one], slots[other], slots[target])
-        outputs[...] = results.T
+        return results.T

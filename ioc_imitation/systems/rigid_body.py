@@ -48,13 +48,15 @@ class RigidBodyDerivatives:
     @cached_property
     def _weighted_hessian(self) -> Batched:
         weights = ca.SX.sym("weights", self._count)
-        return Batched([self._y, weights], [ca.hessian(ca.dot(weights, self._torques), self._y)[0]], [0])
+        # Curvature steers the steps, and the exact gradient decides where they end.
+        hessian = ca.hessian(ca.dot(weights, self._torques), self._y)[0]
+        return Batched([self._y, weights], [hessian], [0], np.float32)
 
     def rates(self, points: np.ndarray) -> np.ndarray:
         return self._forward(points)[0]
 
-    def linearize(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        count, rates = self._count, self.rates(points)
+    def linearize(self, points: np.ndarray, rates: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
+        count, rates = self._count, self.rates(points) if rates is None else rates
         inverse = self._inverse_mass(points[..., :count])[0]
         jacobians = np.zeros((*rates.shape, points.shape[-1]))
         jacobians[..., :count, count : 2 * count] = np.eye(count)
@@ -72,16 +74,23 @@ class RigidBodyDerivatives:
         )
         return np.concatenate([positions, jacobians], -2)
 
+    def _inverse_from(self, points: np.ndarray, jacobians: np.ndarray) -> np.ndarray:
+        """Return M^-1, which is da/du if all joints are driven."""
+        inverse = jacobians[..., self._count :, 2 * self._count :]
+        return (
+            inverse if inverse.shape[-1] == self._count else self._inverse_mass(points[..., : self._count])[0]
+        )
+
     def curvature(
         self, points: np.ndarray, rates: np.ndarray, jacobians: np.ndarray, adjoints: np.ndarray
     ) -> np.ndarray:
-        weights = -np.matvec(self._inverse_mass(points[..., : self._count])[0], adjoints[..., self._count :])
+        weights = -np.matvec(self._inverse_from(points, jacobians), adjoints[..., self._count :])
         tangent = self._tangent(jacobians)
         return tangent.mT @ self._weighted_hessian(self._extended(points, rates), weights)[0] @ tangent
 
     def hessians(self, points: np.ndarray, rates: np.ndarray, jacobians: np.ndarray) -> np.ndarray:
         count, size = self._count, points.shape[-1]
-        inverse = self._inverse_mass(points[..., :count])[0]
+        inverse = self._inverse_from(points, jacobians)
         extended = np.broadcast_to(
             self._extended(points, rates)[..., None, :], (*inverse.shape[:-1], 3 * count)
         )

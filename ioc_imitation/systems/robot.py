@@ -328,9 +328,13 @@ class Robot(System):
     def rates(self, points: np.ndarray, times: np.ndarray) -> np.ndarray:
         return self._rigid_body.rates(points) if self.drive == "effort" else super().rates(points, times)
 
-    def linearize(self, points: np.ndarray, times: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def linearize(
+        self, points: np.ndarray, times: np.ndarray, rates: np.ndarray | None = None
+    ) -> tuple[np.ndarray, np.ndarray]:
         return (
-            self._rigid_body.linearize(points) if self.drive == "effort" else super().linearize(points, times)
+            self._rigid_body.linearize(points, rates)
+            if self.drive == "effort"
+            else super().linearize(points, times)
         )
 
     def curvature(

@@ -194,8 +194,10 @@ class System:
         """Return f, shape (..., n_x)."""
         return self._rates(points, times[..., None])[0]
 
-    def linearize(self, points: np.ndarray, times: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Return f and df/dz, shape (..., n_x, n_z)."""
+    def linearize(
+        self, points: np.ndarray, times: np.ndarray, rates: np.ndarray | None = None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Return f and df/dz, shape (..., n_x, n_z). Giving f as `rates` may save work."""
         rates, jacobians = self._linearization(points, times[..., None])
         return rates, jacobians
 

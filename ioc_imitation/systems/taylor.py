@@ -39,6 +39,11 @@ class Expansion:
         change = grid.step[..., None] * (grid.tableau.weights @ self.stage_rates)
         self.defects = (points[:, :-1, :size] + change - points[:, 1:, :size]) / scales[:size]
 
+    def forget(self) -> None:
+        """Free the derivatives, which take far more memory than the motions. They come back on use."""
+        for name in ("stage_jacobians", "_first_order", "jacobian"):
+            vars(self).pop(name, None)
+
     def motion(self, index: int) -> Motion:
         points = self.points[index]
         return Motion(
@@ -64,9 +69,8 @@ class Expansion:
         """df/dz at the stages, unscaled."""
         if self._twin:
             return self._twin.stage_jacobians
-        return self._for_all(
-            self.system.linearize(self.stage_points[:, self.distinct], self._stage_times[:, self.distinct])[1]
-        )
+        parts = (each[:, self.distinct] for each in (self.stage_points, self._stage_times, self.stage_rates))
+        return self._for_all(self.system.linearize(*parts)[1])
 
     @cached_property
     def distinct(self) -> slice:
@@ -117,6 +121,11 @@ class Expansion:
         )
         mixed *= self.grid.step[..., None, None, None] / self.scales[: self._size, None]
         return self._for_all(mixed)
+
+    def state_gradient(self, weights: np.ndarray, forces: np.ndarray) -> np.ndarray:
+        """Return sum_p forces_p . `state_tangents`_p, for forces (D, N, p, n_x), without forming those."""
+        on_stages = weights.T @ forces * self.grid.step[..., None, None] / self.scales[: self._size]
+        return np.vecmat(on_stages, self._first_order[1]).sum(2)
 
     @cached_property
     def jacobian(self) -> np.ndarray:
