@@ -13,7 +13,7 @@ from ..errors import InputError
 from ..estimators.fit import Fit
 from ..estimators.triangle import method as triangle_estimator
 from .blocks import Blocks
-from .body.motion import from_motion
+from .body.motion import advice, from_motion
 from .costs import estimate_of, refuse_failure
 from .features import FeatureChoice
 from .finer_steps import on_finer_steps
@@ -62,7 +62,8 @@ def triangle(
     refuse_failure(estimate, named=bool(family or features))
     if body:
         return estimate.with_evidence(replace(estimate.evidence, body=body.changes, notes=list(body.notes)))
-    return estimate
+    notes = estimate.evidence.notes + advice(search, estimate)
+    return estimate.with_evidence(replace(estimate.evidence, notes=notes))
 
 
 def _classic(module: str) -> Method:

@@ -79,7 +79,9 @@ def fit_path(task: Task, knots: int = 0) -> PathFit:
         [np.mean((resample(PHASES, path, clock) - each.positions) ** 2) for path, clock, each in gaps]
     )
     shifts = repeats.predictions(ridge, held_out=True) - own if count >= FEWEST_FOLDS else 0 * own
-    trial = Trial(task, family, fitted, held_out(fitted, own + slides - repeats.motions, shifts), noise_of(task))
+    trial = Trial(
+        task, family, fitted, held_out(fitted, own + slides - repeats.motions, shifts), noise_of(task)
+    )
     return PathFit(trial, repeats.path(ridge), shifts)
 
 

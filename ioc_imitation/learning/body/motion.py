@@ -16,6 +16,7 @@ from ...estimators.ritz_body import RitzWithBody
 from ...systems import Robot
 from ...systems.batched import Batched
 from ..criterion import Score, contenders, search
+from ..measuring import Estimate
 from ..screening import ROUGHLY, Screening
 from ..search import Search
 from ..trials import CLEARLY, FEWEST_FOLDS, NEAR_ENOUGH, Trial
@@ -33,6 +34,23 @@ NOTE = (
     "No torques were recorded, so the body is that under which a plain cost explains the motions. Its "
     "masses are known only relative to each other. --fixed-body believes the URDF."
 )
+
+RECORD_TORQUES = (
+    "A plain cost comes near the motions, but none explains them. Friction or rotors that the URDF lacks "
+    "look like that. If the arm can, record its torques too: `learn` finds the body from those."
+)
+
+
+def advice(search: Search, estimate: Estimate) -> list[str]:
+    """Advise recording torques where the motions are nearly, but not quite, a plain cost's."""
+    task, screening = search.blocks.task, search.screening
+    unrecorded = all(each.controls is None for each in task.demonstrations)
+    if task.fixed_body or not (screening and unrecorded) or task.are_repeats or len(search.blocks.starts) < 2:
+        return []
+    plain = [screening.trials[each] for each in search.blocks.starts if each in screening.trials]
+    best = min(plain, key=lambda each: each.error)
+    explained = replace(best, fitted=np.square([estimate.evidence.error])).explains(ROUGHLY)
+    return [RECORD_TORQUES] * (not explained and best.error < NEAR * task.spread)
 
 
 def from_motion(search: Search) -> Finding | None:
