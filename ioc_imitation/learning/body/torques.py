@@ -198,13 +198,18 @@ class Regression:
         )
 
     def choose(self) -> Blocks:
-        """Return the fewest blocks that predict as well as any."""
+        """Return the fewest blocks that predict as well as any.
+
+        Friction comes with a gear's damping and rotor. It can stand in for much of their torque, and they
+        then seem idle, but the optimal motions differ.
+        """
 
         def neighbours(blocks: Blocks) -> list[Blocks]:
             return self.parameters.neighbours(blocks, BLOCKS)
 
         starts = [frozenset(), *neighbours(frozenset()), BLOCKS]
-        return contenders(search(starts, neighbours, lambda each: self.fit(each).score))[0]
+        fewest = contenders(search(starts, neighbours, lambda each: self.fit(each).score))[0]
+        return fewest | {"damping", "rotor_inertia"} if "friction" in fewest else fewest
 
 
 def from_torques(robot: Robot, demonstrations: Sequence[Demonstration]) -> Finding:
