@@ -80,7 +80,7 @@ def optimum(
     probes = [expert.running(each.ravel(), 0.3, 0) for each in points]
     probes += [margin(*map(ca.DM, each)) for each in points if margin]
     inputs = [*probes, start, expert.goal, expert.duration, PIECES, near.c if near else 0]
-    words = [f"{value:.9g}" for each in inputs for value in np.ravel(each)]
+    words = [f"{value:.9g}" for each in inputs for value in ca.DM(each).full().ravel()]
     words += map(inspect.getsource, (Optimiser, within))
     path = cache / f"{hashlib.sha256(' '.join(words).encode()).hexdigest()}.npz"
     if not path.exists():

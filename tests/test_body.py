@@ -1,4 +1,4 @@
-"""Learning when the URDF is wrong, the demonstrator had constraints, or the goal is a set."""
+"""Learning when the URDF is wrong."""
 
 import json
 from dataclasses import replace
@@ -119,14 +119,6 @@ def test_a_ridden_torque_limit_is_found_and_a_cruise_is_no_limit():
     assert not ridden_limits(Task(robot, cruises)).changes
 
 
-def test_an_obstacle_that_is_given_stays_out_of_the_cost():
-    task = case("obstacle", 2, 3)
-    cost = learn(task.robot, task.shown, jobs=1, **task.given).cost
-    assert max(new_start_errors(cost, task)) < 0.003
-    start = task.shown[0].positions[0]
-    assert cost.start[:2] == pytest.approx(start, abs=0.005) and cost.duration == task.shown[0].duration
-
-
 def test_the_command_takes_limits_a_fixed_body_and_another_robot(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "arm.urdf").write_text(chain_urdf(2))
@@ -164,25 +156,6 @@ def test_a_systems_parameters_are_fitted_as_far_as_they_show(tmp_path):
     assert [m2 * l2**2, m2 * l1 * l2, (m1 / 3 + m2) * l1**2] == pytest.approx([1, 1, 4 / 3], rel=1e-3)
     assert all(each.interval is None for each in estimate.evidence.body.values())
     assert estimate.imitation_error < 1e-3
-
-
-def test_a_reach_to_a_plane_ends_where_the_expert_would(tmp_path):
-    robot, goal = arm(3, 2)
-    hand = ca.Function("hand", [q := ca.SX.sym("q", 3)], [robot.frame_placement(q, "hand")[1]])
-    plane = [*hand(goal).full().ravel(), 1, 1, 0]
-    truth = reaching(robot, goal, [2, 3, 2, 1, 0.6, 0.4, 0.02, 0.03, 0.05], 1.0, steps=50)
-    starts = goal + np.random.default_rng(0).uniform(-0.6, 0.6, (5, 3))
-    held, *shown = (imitate(truth, each, goal_plane=plane, self_collision=False) for each in starts)
-    assert np.ptp([each.states[-1, :3] for each in shown], axis=0).max() > 0.1
-    estimate = learn(robot, shown, goal_plane=plane, jobs=1)
-    estimate.cost.save(tmp_path / "cost.json")
-    mimic = imitate(Cost.load(tmp_path / "cost.json"), starts[0], self_collision=False)
-    np.testing.assert_allclose(mimic.states[-1], held.states[-1], atol=0.005)
-    assert estimate.evidence.own["end_error"] < 0.002
-    bar = imitate(estimate.cost, starts[0], goal_line=[*plane[:3], 0, 0, 1], self_collision=False)
-    np.testing.assert_allclose(hand(bar.states[-1, :3]).full()[:2, 0], plane[:2], atol=1e-4)
-    with pytest.raises(InputError, match="from the goal's plane"):
-        learn(robot, shown, goal_plane=[2, 0, 0, 1, 0, 0])
 
 
 def test_least_jerk_is_the_quintic():

@@ -3,6 +3,7 @@
 import argparse
 
 from ..outputs import PAGE, PLOT, check_output
+from .constraints import add_body_options, body_options
 from .learn import add_learning_options, learning_options
 from .options import _names, add_recording_options, add_robot_options, load_system, read_recordings
 from .terminal import add_json_option, progress, report
@@ -37,6 +38,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         help="seconds for a method on one fold (default: 120)",
     )
     add("--expert", metavar="cost.json", help="a cost for DAgger to ask, which adds it to the table")
+    add_body_options(parser)
     add_learning_options(parser, one_method=False)
     add_robot_options(parser)
     add_recording_options(parser)
@@ -51,7 +53,9 @@ def run(arguments: argparse.Namespace) -> None:
 
     check_picture(arguments.output)
     kind = PAGE if arguments.output.lower().endswith((".html", ".htm")) else PLOT
-    check_output(arguments.output, kind, [arguments.robot, arguments.expert, *arguments.recordings])
+    check_output(
+        arguments.output, kind, [arguments.robot, arguments.expert, arguments.limits, *arguments.recordings]
+    )
     system = load_system(arguments.robot, arguments)
     found = compare(
         system,
@@ -62,6 +66,7 @@ def run(arguments: argparse.Namespace) -> None:
         expert=optimal_expert(Cost.load(arguments.expert)) if arguments.expert else None,
         progress=progress,
         **learning_options(arguments),
+        **body_options(arguments),
     )
     try:
         if not any(row.errors for row in found.rows):

@@ -1,4 +1,4 @@
-"""The options for limits, obstacles and goal sets, which `learn` and `imitate` share."""
+"""The options for limits, obstacles and goal sets, which `learn`, `compare` and `imitate` share."""
 
 import argparse
 from collections.abc import Callable
@@ -62,3 +62,15 @@ def constraint_options(arguments: argparse.Namespace) -> dict[str, Any]:
         for name in ("goal_plane", "goal_line", "floor", "spheres", "boxes", "clearance")
     }
     return {name: value for name, value in given.items() if value is not None} | {"limits": limits}
+
+
+def add_body_options(parser: argparse.ArgumentParser) -> None:
+    """Add those of `learn` and `compare`; `body_options` reads them back."""
+    about = "Limits and obstacles are those that the demonstrator had to respect."
+    add = parser.add_argument_group("body", about).add_argument
+    add("--fixed-body", action="store_true", help="believe the URDF: look for no payload, friction or limit")
+    add_constraint_options(add)
+
+
+def body_options(arguments: argparse.Namespace) -> dict[str, Any]:
+    return constraint_options(arguments) | {"fixed_body": arguments.fixed_body}

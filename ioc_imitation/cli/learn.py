@@ -4,7 +4,7 @@ import argparse
 from typing import Any
 
 from ..outputs import COST, check_output
-from .constraints import add_constraint_options, constraint_options
+from .constraints import add_body_options, body_options
 from .options import add_recording_options, add_robot_options, load_system, read_recordings
 from .skills import add_skill_options, skill_options
 from .terminal import add_json_option, progress, report
@@ -79,11 +79,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("recordings", nargs="+", metavar="RECORDING", help="tables, bags or arrays")
     parser.add_argument("-o", "--output", metavar="cost.json", required=True)
     add_json_option(parser)
-    add = parser.add_argument_group(
-        "body", "Limits and obstacles are those that the demonstrator had to respect."
-    ).add_argument
-    add("--fixed-body", action="store_true", help="believe the URDF: look for no payload, friction or limit")
-    add_constraint_options(add)
+    add_body_options(parser)
     add_skill_options(parser)
     add_learning_options(parser)
     add_robot_options(parser)
@@ -94,8 +90,7 @@ def run(arguments: argparse.Namespace) -> None:
     from ..learning import learn
 
     check_output(arguments.output, COST, [arguments.robot, arguments.limits, *arguments.recordings])
-    options = learning_options(arguments) | skill_options(arguments) | constraint_options(arguments)
-    options["fixed_body"] = arguments.fixed_body
+    options = learning_options(arguments) | skill_options(arguments) | body_options(arguments)
     system = load_system(arguments.robot, arguments)
     estimate = learn(
         system, read_recordings(arguments.recordings, system, arguments), progress=progress, **options

@@ -1,6 +1,6 @@
 """Every method and baseline behind one interface: fit, then predict."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from importlib.util import find_spec
 from typing import Any
@@ -51,7 +51,8 @@ class ByCost:
         columns = [self.system.position_names.index(name) for name in own.position_names]
         ends = [np.reshape(each, (-1, count))[:, columns].ravel() for each in (start, goal)]
         first, last = (each.clip(own.lower[: len(each)], own.upper[: len(each)]) for each in ends)
-        mimic = imitate(self.cost, first, last, duration=duration)
+        chooses = getattr(own, "goal_planes", ())
+        mimic = imitate(self.cost, first, None if chooses else last, duration=duration)
         positions = np.tile(np.asarray(start, float)[:count], (len(mimic.time), 1))
         positions[:, columns] = mimic.states[:, : len(columns)]
         return mimic.time, positions
@@ -73,12 +74,16 @@ def contender(
     align: bool = False,
     steps: int | None = None,
     integrator: str | None = None,
+    given: Mapping[str, Any] | None = None,
     **options: Any,
 ) -> Maker:
-    """Return what makes the named imitator, with the `options` that it takes. It can be pickled."""
+    """Return what makes the named imitator, with the `options` that it takes. It can be pickled.
+
+    `given` holds the keywords of `learn` on the body and its constraints.
+    """
     grid: dict[str, Any] = {"steps": steps, "integrator": integrator}
     if name in method_names():
-        own = {option: value for option, value in options.items() if takes(name, option)}
+        own = {option: value for option, value in options.items() if takes(name, option)} | dict(given or {})
         return partial(ByCost, system, name, find_method(name), free_end=free_end, align=align, **grid, **own)
     if name in _PRIMITIVES:
         return _PRIMITIVES[name]

@@ -21,11 +21,16 @@ from ..learning.options import check_options, takes
 from ..learning.preparation import prepare
 from ..motions import Demonstration, Motion
 from ..parallel import Workers, one_blas_thread
+from ..planning.respected import OBSTACLES, demands_of
 from ..systems import System
+from ..systems.goal_sets import planes_of
 from ..systems.integrators import Grid
 from .contenders import Maker, contender, default_names
 from .isolation import pack, run_apart
 from .results import Comparison, Row
+
+GIVEN = ("fixed_body", "limits", "floor", "spheres", "boxes", "clearance", "goal_plane", "goal_line")
+"""Keywords of `learn` that every method which learns a cost gets."""
 
 
 def compare(
@@ -54,6 +59,7 @@ def compare(
         expert: whom DAgger asks.
         jobs, scheduler: how many local processes may fit at once, or the address of a Dask scheduler.
         options: the methods' own, as for `learn`. Each goes to the named methods that take it.
+            Those in `GIVEN` go to all that learn a cost.
     """
     if folds < 2 or not 0 < timeout <= 1e6:
         raise InputError("Give two folds or more, and a timeout from above 0 to a million seconds.")
@@ -66,7 +72,11 @@ def compare(
         unused = {"expert": expert, "free_end": free_end, "steps": steps, "integrator": integrator}
         with one_blas_thread(), suppress(NoStagesError):
             return compare_skills(system, demonstrations, methods, folds, progress, unused | options)
-    Grid(np.ones(1), 2 if steps is None else steps, integrator or "rk4")  # refuses once what every fit would
+    given = {name: value for name in GIVEN if (value := options.pop(name, None)) is not None}
+    # These refuse once what every fit would.
+    demands_of(system, {}, **{name: value for name, value in given.items() if name in ("limits", *OBSTACLES)})
+    planes = planes_of(given.get("goal_plane"), given.get("goal_line"))
+    Grid(np.ones(1), 2 if steps is None else steps, integrator or "rk4")
     workers = Workers(jobs, scheduler)
     with one_blas_thread():
         ready = prepare(system, demonstrations, free_end=free_end)
@@ -85,7 +95,13 @@ def compare(
     learners: list[str] = []
     if not isinstance(methods, Mapping):
         make = partial(
-            contender, expert=expert, free_end=free_end, align=align, steps=steps, integrator=integrator
+            contender,
+            expert=expert,
+            free_end=free_end,
+            align=align,
+            steps=steps,
+            integrator=integrator,
+            given=given,
         )
         names = [methods] if isinstance(methods, str) else methods
         methods = {name: make(name, system, **options) for name in names}
@@ -96,6 +112,7 @@ def compare(
         for option, value in options.items()
         if value is not None
     ]
+    notes += ["Costs choose where on the goal's set to end. The other methods are told."] * bool(planes)
     if not methods:
         raise InputError("No method was named. Name one or more.")
     groups = [list(range(first, len(prepared), folds)) for first in range(min(folds, len(prepared)))]

@@ -136,5 +136,18 @@ def _fields(document: dict[str, Any]) -> dict[str, Any]:
         "scales": scales,
         "demonstrations": tuple(motions),
         "evidence": dict(document["evidence"]),
-        "respected": dict(document.get("respected", {})),
+        "respected": plain_respected(document.get("respected", {})),
     } | ({"skill": document["skill"]} if document.get("skill") else {})
+
+
+def plain_respected(kept: dict[str, Any]) -> dict[str, Any]:
+    """Return a cost's `respected` as lists and floats. Their sizes are checked where a motion is planned."""
+    read: dict[str, Any] = {}
+    for name, value in kept.items():
+        if name in ("spheres", "boxes"):
+            read[name] = [[np.array(part, float).tolist() for part in each] for each in value]
+        elif name in ("acceleration", "jerk"):
+            read[name] = {joint: float(size) for joint, size in value.items()}
+        else:
+            read[name] = None if value is None else float(value)
+    return read

@@ -55,6 +55,7 @@ class Task:
         progress: takes one line of news for a person.
         fixed_body: whether the system is to be believed as it is.
         respected: obstacles and limits that the demonstrator had to respect, as a `Cost` keeps them.
+        held_ends: whether to fit between the demonstrated ends even if the goal is a set.
     """
 
     system: System
@@ -66,6 +67,7 @@ class Task:
     progress: Callable[[str], None] = field(default=quiet)
     fixed_body: bool = True
     respected: Mapping[str, Any] = field(default_factory=dict)
+    held_ends: bool = False
     _variants: dict[tuple[object, ...], "Task"] = field(default_factory=dict, init=False, repr=False)
 
     def __getstate__(self) -> dict[str, Any]:
@@ -153,9 +155,10 @@ class Task:
     def contacts(self) -> Contacts:
         if not isinstance(robot := self.system, Robot) or not (self.respected or robot.goal_planes):
             return Contacts()
-        return Contacts.of(
+        found = Contacts.of(
             robot, demands_of(robot, self.respected), self.demonstrations, self.curves, self.resting
         )
+        return replace(found, goal=None) if self.held_ends else found
 
     def variant(self, drive: str | None = None, steps: int | None = None) -> "Task":
         """Return the task with another drive, such as "acceleration", or on other steps."""

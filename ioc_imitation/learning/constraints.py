@@ -1,5 +1,6 @@
-"""What `learn` refuses and what it says, where the demonstrator had obstacles or a goal that is a set."""
+"""Obstacles and goals that are sets: what `learn` refuses, what it makes of the ends, and what it says."""
 
+from contextlib import suppress
 from dataclasses import replace
 from typing import cast
 
@@ -7,14 +8,21 @@ import casadi as ca
 import numpy as np
 
 from ..demonstrations.task import Task
-from ..errors import InputError
+from ..errors import InputError, SolveError
+from ..estimators.fit import Fit
 from ..systems import Robot, System
 from ..systems.batched import Batched
 from ..systems.goal_sets import Planes, distances
 from .measuring import Estimate, hand_poses
+from .paths import PathFit
+from .screening import ROUGHLY
+from .search import Search
+from .trials import Trial, noise_of
 
 MISS = 0.03
-"""Metres by which a demonstration may miss the set."""
+"""Metres by which a demonstration may miss the set, beyond its noise at a lever of 1 m."""
+
+UNEXPLAINED = "No cost explains where on the goal's set the demonstrations end, so that played no part."
 
 FIT_CONTACTS = ("triangle", "bilevel")
 """The methods that refine their weights on the imitation error, and so under contact forces."""
@@ -34,12 +42,38 @@ def refuse_misses(task: Task) -> None:
         gaps = np.linalg.norm(
             Batched([q], [distances(robot, robot.goal_planes, q)])(task.positions[:, -1])[0], axis=1
         )
-        if gaps.max() > MISS:
+        if gaps.max() > MISS + 3 * np.sqrt(noise_of(task)):
             raise InputError(
                 f"{task.demonstrations[gaps.argmax()].source} ends with the hand ({robot.hand}) "
                 f"{gaps.max():.2g} m from the goal's plane or line. Check --hand, the point and direction, "
                 "which are in the URDF's root frame."
             )
+
+
+def choose_by_the_ends(held: Search) -> tuple[Search, Fit | PathFit]:
+    """Search again with the ends free along the goal's set, so that they too speak for a cost.
+
+    They are left out if no cost explains them and one that is as simple explains the motions between them.
+    The demonstrator then chose them for other reasons, or the recordings were cut short.
+    """
+    task = held.blocks.task
+    if not task.held_ends or not (task := replace(task, held_ends=False)).contacts.goal:
+        return held, held.choose()
+    free = Search(replace(held.blocks, task=task), held.estimator)
+    try:
+        chosen = free.choose()
+    except SolveError:
+        return held, held.choose()
+    level, quick = held.screened, held.screening
+    if not _trial(chosen).settles() and (not quick or quick.trials[level[0]].explains(ROUGHLY)):
+        with suppress(SolveError):
+            if (own := _trial(other := held.choose())).settles() and own.size <= _trial(chosen).size + 1:
+                return held, other
+    return free, chosen
+
+
+def _trial(chosen: Fit | PathFit) -> Trial:
+    return Trial.of(chosen) if isinstance(chosen, Fit) else chosen.trial
 
 
 def with_constraints_told(task: Task, estimate: Estimate, method: str) -> Estimate:
@@ -58,9 +92,9 @@ def with_constraints_told(task: Task, estimate: Estimate, method: str) -> Estima
         )
     if task.respected:
         notes.append("`imitate` keeps to the obstacles and limits that were given here.")
-    if contacts.goal:
+    if getattr(task.system, "goal_planes", ()):
         ends = [each.states[-1, : task.system.position_count] for each in estimate.mimics]
-        hands = hand_poses(cast(Robot, task.system), np.array([ends, contacts.goal.ends]))[1]
+        hands = hand_poses(cast(Robot, task.system), np.array([ends, task.positions[:, -1]]))[1]
         own["end_error"] = float(np.sqrt(np.mean(np.sum((hands[0] - hands[1]) ** 2, -1))))
         notes.append(
             f"The cost chooses where on the goal's set to end, {1e3 * own['end_error']:.2g} mm RMS "

@@ -54,7 +54,8 @@ def estimate_of(search: Search, chosen: Fit | PathFit) -> Estimate:
         evidence = replace(
             estimate.evidence, minima=chosen.minima, alternatives=[label(each.family) for each in rivals]
         )
-        if task.onset_doubts.any() and trial.explains(ROUGHLY) and evidence.expected_error is not None:
+        cut_short = task.onset_doubts.any() and not task.held_ends
+        if cut_short and trial.explains(ROUGHLY) and evidence.expected_error is not None:
             # A new motion's duration is given. A cut recording's is a little off, which the fit allows for.
             evidence = replace(evidence, expected_error=min(evidence.expected_error, trial.error))
         evidence = determination(evidence, chosen, trial, rivals) if chosen.refinable else evidence

@@ -89,7 +89,9 @@ def measure(
     if shifts is not None and len(errors) >= FEWEST_FOLDS:
         shifts = np.array([evenly(np.arange(len(each)), each, at.grid.steps + 1) for each in shifts])
         expected, mimics = _rms(np.sqrt(held_out(errors**2, mimics - shown, shifts))), mimics + shifts
-    straight = np.linspace(task.positions[:, 0], task.positions[:, -1], task.positions.shape[1], axis=1)
+    first, last = task.positions[:, 0], task.positions[:, -1]
+    last = last.mean(0) if getattr(task.system, "goal_planes", ()) else last  # nor is a straight move told
+    straight = np.linspace(first, last, task.positions.shape[1], axis=1)
     distances = projection.position_errors(projection.mean_squares)
     evidence, reached = Evidence.of(cost), optima.points[:, [0, -1], : task.system.state_size]
     bounds = [each.bound for each in evidence.records] or [None] * len(errors)
@@ -115,8 +117,8 @@ def _optima(task: Task, cost: Cost, ends: np.ndarray, near: Solution | None) -> 
     projection, at = task.projection, task.projection.expansion
     guess = (near or projection).expansion
     goals: Any = [None] * len(ends) if task.free_end else ends[:, 1]
-    if task.contacts:
-        goals = [task.system.terminal_set] * len(ends) if task.contacts.goal else goals
+    if (planes := getattr(task.system, "goal_planes", ())) or task.contacts:
+        goals = [task.system.terminal_set] * len(ends) if planes else goals
         solutions = [
             solve_as_shown(pose(cost, at.grid[[n]], ends[n, 0], goal), guess.points[[n]], task.respected)
             for n, goal in enumerate(goals)

@@ -14,6 +14,7 @@ from ..estimators.fit import Fit
 from ..estimators.triangle import method as triangle_estimator
 from .blocks import Blocks
 from .body.motion import advice, from_motion
+from .constraints import UNEXPLAINED, choose_by_the_ends
 from .costs import estimate_of, refuse_failure
 from .features import FeatureChoice
 from .finer_steps import on_finer_steps
@@ -45,18 +46,21 @@ def triangle(
         raise InputError(
             f"There is no solver {solver!r}. Choose from: {', '.join(triangle_estimator.SOLVERS)}."
         )
+    if task.contacts.goal:
+        task = replace(task, held_ends=True)
     blocks = Blocks.of(task, family, effort, features, paths=True)
     search = Search(blocks, partial(triangle_estimator.fit, solver=solver))
     if body := from_motion(search):
         task = replace(task, system=body.system)
         search = Search(replace(blocks, task=task), search.estimator)
-    if isinstance(chosen := search.choose(), Fit):
+    search, chosen = choose_by_the_ends(search)
+    if isinstance(chosen, Fit):
         chosen, bounds = on_finer_steps(search, chosen), None
         if not task.contacts.touching:  # else the cheapest motion goes through an obstacle
             task.progress("Looking for a cheaper rival motion")
             chosen = triangle_estimator.without_rivals(chosen, solver, 0.01 * task.spread)
             bounds = triangle_estimator.bounds(chosen)
-        own = {"solver": solver, "bounds": bounds}
+        own = {"solver": solver, "bounds": bounds, "lines": [UNEXPLAINED] * search.blocks.task.held_ends}
         chosen = replace(chosen, evidence=chosen.evidence | own)
     estimate = estimate_of(search, chosen)
     refuse_failure(estimate, named=bool(family or features))

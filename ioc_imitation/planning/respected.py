@@ -11,6 +11,7 @@ import numpy as np
 from ..collision.body import Body
 from ..control.problem import Problem, Solution
 from ..control.solve import solve
+from ..costs.storage import plain_respected
 from ..systems import Robot, System
 from .limits import Limits
 from .request import CLEARANCE, Demands
@@ -27,16 +28,12 @@ NOTE = "It keeps clear of the obstacles that `learn` was given. --forget-obstacl
 
 def respected_in(demands: Demands, given: Mapping[str, Any]) -> dict[str, Any]:
     """Return what a cost keeps of these keywords of `imitate`, which were checked as `demands`."""
-    kept: dict[str, Any] = {}
-    if demands.obstacles:
-        kept = {name: None if given[name] is None else float(given[name]) for name in ("floor", "clearance")}
-        for name in "spheres", "boxes":
-            kept[name] = [[np.asarray(part, float).tolist() for part in each] for each in given[name]]
+    kept = {name: given[name] for name in OBSTACLES if demands.obstacles}
     for signal, bounds in demands.limits.bounds.items() if demands.limits else ():
         joint, _, kind = signal.rpartition(".")
         if kind in RATES:
-            kept.setdefault(kind, {})[joint] = float(bounds[1])
-    return kept
+            kept.setdefault(kind, {})[joint] = bounds[1]
+    return plain_respected(kept)
 
 
 def with_respected(kept: Mapping[str, Any], **given: Any) -> dict[str, Any]:
