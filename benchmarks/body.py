@@ -14,11 +14,13 @@ from ioc_imitation.parallel import Workers
 
 from .bodies import TRUTHS, Case, case, new_start_errors, rods
 from .experts import weight_error
-from .measuring import Row, call, data_folder, timed
+from .measuring import ROOT, Row, call, data_folder, timed
 from .tables import table
 
-SEEDS = {2: range(5), 3: range(10, 12), 7: range(10, 11)}
-"""By the number of joints. The experts take longer than the learning."""
+JOINTS, SEEDS = (7, 3, 2), range(10)
+
+CACHE = ROOT / "build/experts"
+"""The experts take longer than the learning, so their optima are kept."""
 
 PDP_SECONDS = 2700
 
@@ -32,7 +34,12 @@ def score(task: Case, *, torques: bool) -> Row:
         return {"refusal": str(error)}
     weights, body = task.expert.weights, estimate.evidence.body
     gaps = [abs(each.value / task.truth[name] - 1) for name, each in body.items() if name in task.truth]
+    marked = estimate.evidence.undetermined or ()
+    unmarked = {name[:-2]: weight for name, weight in weights.items() if name not in marked}
     return row | {
+        "unmarked": weight_error(estimate.cost, [*unmarked], [*unmarked.values()])
+        if len(unmarked) > 1
+        else None,
         "expected": estimate.expected_error,
         "changed": bool(body),
         "parameters": max(gaps, default=None),
@@ -44,12 +51,12 @@ def measure(truth: str, joints: int, seeds: list[int]) -> Row:
     runs: list[Row] = []
     for seed in seeds:
         try:
-            task = case(truth, joints, seed)
+            task = case(truth, joints, seed, CACHE)
         except RuntimeError:  # the expert's own solver failed
             continue
         for torques in (True,) if truth in ("speed", "obstacle") else (True, False):
             runs.append({"torques": torques} | score(task, torques=torques))
-        if truth == "nothing":
+        if truth == "nothing" and "refusal" not in runs[-2]:
             runs[-2]["fixed"] = timed(learn, task.robot, task.shown, jobs=1, fixed_body=True)[1]["seconds"]
     return {"truth": truth, "joints": joints, "runs": runs}
 
@@ -92,8 +99,7 @@ def known_cost(folder: Path) -> Row:
 
 
 def run() -> Iterator[Row]:
-    work = [(truth, joints, list(seeds)) for joints, seeds in reversed(SEEDS.items()) for truth in TRUTHS]
-    work = [each for each in work if each[:2] != ("friction", 7)]  # which takes minutes
+    work = [(truth, joints, list(SEEDS)) for joints in JOINTS for truth in TRUTHS]
     with ThreadPoolExecutor(Workers().width) as pool:
         yield from pool.map(lambda each: call(measure, *each), work)
     if data := data_folder():
@@ -112,7 +118,7 @@ def _summary(row: Row, runs: Sequence[Row]) -> Row:
         "changed": f"{sum(each.get('changed', 0) for each in runs)} of {len(runs)}",
         "refused": sum("refusal" in each for each in runs),
         **{key: median(key, 1e3) for key in ("error", "expected")},
-        **{key: median(key, 100) for key in ("parameters", "weights")},
+        **{key: median(key, 100) for key in ("parameters", "weights", "unmarked")},
         **{key: median(key) for key in ("seconds", "fixed")},
     }
 
@@ -135,6 +141,7 @@ def markdown(rows: Sequence[Row]) -> str:
         "expected": "`expected_error` (mrad)",
         "parameters": "worst parameter (%)",
         "weights": "worst weight (%)",
+        "unmarked": "of those without `?` (%)",
         "seconds": "time (s)",
         "fixed": "with `--fixed-body`",
     }

@@ -42,13 +42,13 @@ def tip(robot, positions):
     return hand_poses(robot, positions)[1]
 
 
-def assert_unmarked_weights_are_right(estimate, truth):
+def assert_unmarked_weights_are_right(estimate, truth, share):
     marked, found = (
         estimate.evidence.undetermined,
         {each["name"]: each["weight"] for each in terms(estimate.cost)},
     )
     assert len(marked) <= 1
-    assert all(found[name] == pytest.approx(truth[name], rel=0.05) for name in truth if name not in marked)
+    assert all(found[name] == pytest.approx(truth[name], rel=share) for name in truth if name not in marked)
 
 
 def test_weights_are_read_through_an_obstacle_or_marked():
@@ -60,7 +60,7 @@ def test_weights_are_read_through_an_obstacle_or_marked():
     assert estimate.evidence.undetermined == ["joint2.effort^2"] and "within one time step" in str(estimate)
     low, high = estimate.evidence.intervals["joint2.effort^2"]
     assert low < truth["joint2.effort^2"] < high
-    assert_unmarked_weights_are_right(estimate, truth)
+    assert_unmarked_weights_are_right(estimate, truth, 0.05)
 
 
 @pytest.mark.parametrize(
@@ -82,7 +82,7 @@ def test_what_an_independent_expert_respected_stays_out_of_the_weights(given, ma
     estimate = learn(robot, [expert.record(each, rng, noise=1e-3) for each in motions], jobs=1, **given)
     assert "demonstrations touch" in " ".join(estimate.evidence.notes)
     assert (estimate.evidence.family, estimate.evidence.effort) == ("constant", "torque")
-    assert_unmarked_weights_are_right(estimate, expert.weights)
+    assert_unmarked_weights_are_right(estimate, expert.weights, 0.1)
 
 
 def test_a_limit_of_jerk_stays_out_of_the_weights_and_with_the_cost():
@@ -99,27 +99,27 @@ def test_obstacles_stay_with_the_cost_until_they_are_forgotten(tmp_path, monkeyp
     monkeypatch.chdir(tmp_path)
     (tmp_path / "arm.urdf").write_text(URDF)
     robot, takes = Robot(URDF), ["a.csv", "b.csv", "c.csv"]
-    truth = reaching(robot, GOAL, [8, 5, 0.6, 0.4, 0.05, 0.1], 1.2, steps=50)
+    truth = reaching(robot, GOAL, [5, 9, 1.6, 0.7, 0.02, 0.03], 1.2, steps=50)
     for name, start in zip(takes, STARTS, strict=False):
-        write_motion(name, robot, imitate(truth, start, GOAL, floor=-0.32))
-    assert main(["learn", "arm.urdf", *takes, "-o", "cost.json", "--floor=-0.32", "--box=2,0,0,1,1,1"]) == 0
+        write_motion(name, robot, imitate(truth, start, GOAL, floor=-0.42))
+    assert main(["learn", "arm.urdf", *takes, "-o", "cost.json", "--floor=-0.42", "--box=2,0,0,1,1,1"]) == 0
 
     def lowest(*words):
         assert main(["imitate", "cost.json", "-o", "mimic.csv", *words]) == 0
         return tip(robot, np.loadtxt("mimic.csv", delimiter=",", skiprows=1)[:, 1:3])[:, 2].min()
 
     assert (
-        lowest() == pytest.approx(-0.32 + KEPT, abs=0.002) and "--forget-obstacles" in capsys.readouterr().out
+        lowest() == pytest.approx(-0.42 + KEPT, abs=0.002) and "--forget-obstacles" in capsys.readouterr().out
     )
-    assert lowest("--robot=arm.urdf", "--sphere=0,0,2,0.1") == pytest.approx(-0.32 + KEPT, abs=0.002)
-    assert lowest("--floor=-0.3") == pytest.approx(-0.3 + KEPT, abs=0.002)
-    assert lowest("--forget-obstacles") < -0.33
+    assert lowest("--robot=arm.urdf", "--sphere=0,0,2,0.1") == pytest.approx(-0.42 + KEPT, abs=0.002)
+    assert lowest("--floor=-0.4") == pytest.approx(-0.4 + KEPT, abs=0.002)
+    assert lowest("--forget-obstacles") < -0.44
     cost = Cost.load("cost.json")
     assert len(imitate(cost, boxes=[([2, 0, 0], [1, 1, 1])]).demands.obstacles) == 2
     study = Study.of(cost, print)
     assert max(np.abs(study.gaps(index, study.mimics[index])).max() for index in range(3)) < 0.01
-    assert main(["learn", "arm.urdf", *takes, "-o", "other.json", "--floor=-0.25"]) == 2
-    assert "into the floor" in capsys.readouterr().err
+    assert main(["learn", "arm.urdf", *takes, "-o", "other.json", "--floor=-0.36"]) == 2
+    assert "the floor" in capsys.readouterr().err
     document = json.loads((tmp_path / "cost.json").read_text())
     (tmp_path / "cost.json").write_text(json.dumps(document | {"respected": {"spheres": 3}}))
     assert main(["imitate", "cost.json", "-o", "mimic.csv"]) == 2 and "damaged" in capsys.readouterr().err

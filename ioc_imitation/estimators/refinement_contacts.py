@@ -153,7 +153,7 @@ def _maps(at: Expansion, step: float) -> Maps:
     near = np.maximum(1 - np.abs(away), 0)
     q, v = (csr_array(np.eye(count, len(at.scales), first) * at.scales) for first in (0, count))
     positions = kron(near**2 * (3 - 2 * near), q, "csr") + kron(step * away * near**2, v, "csr")
-    return Maps(positions, kron(eye_array(at.grid.steps + 1), v, "csr"), torque_driven(at.system))
+    return Maps(positions, kron(eye_array(at.grid.steps + 1), v, "csr"), bool(torque_driven(at.system)))
 
 
 def _across(goal: GoalSet, at: Expansion, rows: Rows) -> Rows:

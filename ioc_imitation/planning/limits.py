@@ -183,7 +183,7 @@ class Differences(Constraint):
         speeds = np.abs([problem.lower, problem.upper])[:, 0, :, count : 2 * count]
         rests = [speeds[:, end].max() < 1e-9 for end in (0, -1)]
         stencil = differencing(
-            steps, problem.grid.step[0, 0], order, rests, ramps=torque_driven(problem.system)
+            steps, problem.grid.step[0, 0], order, rests, ramps=bool(torque_driven(problem.system))
         )
         picks = (np.eye(count, len(problem.scales), count) * problem.scales / limits[:, None])[
             np.isfinite(limits)
