@@ -197,8 +197,7 @@ def test_joints_that_stick_are_solved_for_on_few_steps():
     def rate(_, x, u):
         return np.r_[x[2:], pin.aba(model, data, x[:2], x[2:], u - 0.5 * x[2:] - 0.8 * np.tanh(x[2:] / 0.05))]
 
-    assert mimic.problem.grid.integrator == "radau"
-    assert len(mimic.controls) <= 400  # the first step, from rest, is just over the tolerance at 200
+    assert len(mimic.controls) <= 200
     for x, u, after in zip(mimic.states, mimic.controls, mimic.states[1:], strict=False):
         reached = solve_ivp(rate, mimic.time[:2], x, "Radau", args=(u,), rtol=1e-7, atol=1e-9).y[:, -1]
         assert reached == pytest.approx(after, abs=5e-3)

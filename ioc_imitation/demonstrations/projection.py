@@ -103,7 +103,7 @@ def project(
         if grid.integrator == "euler" or grid is grids[-1]:
             return projection
         # Where Coulomb friction turns, single steps are off at any length, and that hardly moves the motion.
-        errors = np.abs(projection.expansion.integration_errors)
+        errors = projection.expansion.lasting_errors
         error = np.nan_to_num(np.quantile(errors, 0.98 if system.sticks else 1), nan=1.0) / STEP_TOLERANCE
         if error < 1:
             return projection
@@ -144,6 +144,16 @@ def _smoothed_over_steps(controls: np.ndarray) -> np.ndarray:
     return smooth(clock, columns.reshape(len(clock), -1)).curve(clock).reshape(columns.shape).swapaxes(0, 1)
 
 
+def _forgotten(system: System, starts: np.ndarray, grid: Grid) -> np.ndarray:
+    """Tell which first velocities friction wipes out before any position shows them; shape (D, n_z)."""
+    found, count = np.zeros(starts.shape, bool), system.position_count
+    if system.sticks:
+        rest = np.pad(starts[:, :count], ((0, 0), (0, len(system.names) - count)))
+        decays = -system.linearize(rest, grid.times[:, 0])[1].diagonal(0, 1, 2)
+        found[:, : system.state_size] = decays * grid.step > 3
+    return found
+
+
 def _project_onto(
     system: System, demonstrations: Sequence[Demonstration], points: np.ndarray, grid: Grid, noise: np.ndarray
 ) -> Projection | None:
@@ -164,9 +174,11 @@ def _project_onto(
     variances, best = np.maximum(least, first), None
     smooth_controls = _smoothed_over_steps(points[:, :-1, size:] / scales[size:])
     leaning = np.where(recorded[:, size:], 1.0, SMOOTH_CONTROL_ERROR**-2)  # recorded controls need no help
+    forgotten = _forgotten(system, points[:, 0], grid) & ~recorded
     for _ in range(3):
         tracking = Tracking(samples, np.minimum(samples.counts, 4 * grid.steps) / grid.steps / variances)
         problem = Problem.between(system, grid, tracking.leaning(smooth_controls, leaning), scales)
+        problem.lower[:, 0][forgotten] = problem.upper[:, 0][forgotten] = points[:, 0][forgotten]
         solution = follow(problem, points if best is None else best.expansion, best, STEP_TOLERANCE / 10)
         if not solution.solved.all():
             if best is not None:

@@ -174,7 +174,7 @@ def _prediction(optimum: Optimum, waypoint: Waypoint) -> Prediction | None:
 
 
 def _step_error(at: Expansion) -> str:
-    error = np.nan_to_num(np.abs(at.integration_errors), nan=np.inf).max()
+    error = np.nan_to_num(at.lasting_errors, nan=np.inf).max()
     if at.grid.integrator == "euler" or error <= STEP_TOLERANCE:
         return ""
     return f"the motion does not obey the dynamics: one step is off by {error:.1%} of a state's spread"

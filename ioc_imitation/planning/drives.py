@@ -89,7 +89,7 @@ def by_efforts(
         found = follow(followed, guess)
         if found.solved[0] and drawn_in(followed, found.expansion, state_limits(followed)) is None:
             strays = np.abs(found.points - guess)[..., :count] / followed.scales[:count]
-            if max(strays.max(), np.abs(found.expansion.integration_errors).max()) <= STEP_TOLERANCE:
+            if max(strays.max(), found.expansion.lasting_errors.max()) <= STEP_TOLERANCE:
                 return followed, found
     raise SolveError(
         "No torques within the limits take the robot along the optimal motion. Try a longer duration."

@@ -206,6 +206,23 @@ class Expansion:
             finer = advance(self.system, grid.tableau, self.points[:, :-1], grid.times[:, :-1], grid.step, 2)
         return (finer - self.points[:, 1:, : self._size]) / self.scales[: self._size] - self.defects
 
+    @property
+    def lasting_errors(self) -> np.ndarray:
+        """The sizes of those errors; under stiff friction, of what is left a twentieth of the motion later.
+
+        A light joint breaks away in far less than a step, and its speed is then off at any length of step.
+        Friction soon wipes that out, and what counts is how far the joint has moved by then.
+        """
+        errors = left = self.integration_errors
+        if not self.system.sticks or self.grid.tableau.explicit:
+            return np.abs(errors)
+        steps, count = self.grid.steps, self.system.position_count
+        for later in range(1, steps // 20 + 1):
+            following = np.minimum(np.arange(steps) + later, steps - 1)
+            left = np.matvec(self.jacobian[:, following, :, : self._size], left)
+        both = np.abs([errors, left])
+        return np.concatenate([both.max(0)[..., :count], both.min(0)[..., count:]], -1)
+
 
 @dataclass(frozen=True, eq=False)
 class PolynomialDynamics:
