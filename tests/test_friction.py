@@ -4,10 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from arms import reaching
 from scipy.integrate import solve_ivp
 
 from benchmarks.bodies import arm, case, new_start_errors
-from ioc_imitation import learn
+from ioc_imitation import imitate, learn
 from ioc_imitation.control.newton import newton
 from ioc_imitation.control.problem import Problem
 from ioc_imitation.control.solve import straight_guess
@@ -24,6 +25,13 @@ def sticking(joints, seed, **more):
     return robot.changed({f"{joint}.{kind}": kinds[kind] for joint in robot.joints for kind in kinds}), goal
 
 
+def simulated(robot, state, torque, seconds):
+    def rate(time, x):
+        return robot.dynamics(x, torque, time).full().ravel()
+
+    return solve_ivp(rate, (0, seconds), state, "LSODA", rtol=1e-9, atol=1e-11).y[:, -1]
+
+
 @pytest.fixture(scope="module")
 def task():
     return case("friction", 3, 101)
@@ -36,11 +44,7 @@ def test_implicit_steps_through_sticking_and_slipping_agree_with_scipy():
     points = np.hstack([positions, velocities, torques])
     reached = advance(robot, INTEGRATORS["radau"], points, np.zeros(12), np.full(12, 0.01), 16)
     for point, end in zip(points, reached, strict=True):
-        exact = solve_ivp(
-            lambda t, x, u=point[6:]: robot.dynamics(x, u, t).full().ravel(),
-            (0, 0.01), point[:6], "LSODA", rtol=1e-9, atol=1e-11,
-        )  # fmt: skip
-        np.testing.assert_allclose(end, exact.y[:, -1], atol=1e-5)
+        np.testing.assert_allclose(end, simulated(robot, point[:6], point[6:], 0.01), atol=1e-5)
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -81,3 +85,15 @@ def test_torques_are_not_advised_where_the_urdf_is_right():
     right = case("nothing", 2, 100)
     estimate = learn(right.robot, [replace(each, controls=None) for each in right.shown], jobs=1)
     assert RECORD_TORQUES not in estimate.evidence.notes
+
+
+def test_a_light_joint_that_breaks_away_within_a_step_is_imitated():
+    """Its first step is off at any length. The motion's positions must hold up all the same."""
+    robot, goal = sticking(2, 0)
+    robot = robot.changed({"joint2.mass": robot.linkage.inertias["joint2"].mass / 200})
+    cost = reaching(robot, goal, [8, 8, 1, 1, 0.005, 0.005], 2.0)
+    mimic = imitate(cost, goal + np.array([0.3, -0.3]), goal, self_collision=False)
+    state = mimic.states[0]
+    for torque, after in zip(mimic.controls[:20], mimic.states[1:], strict=False):
+        state = simulated(robot, state, torque, mimic.time[1])
+        np.testing.assert_allclose(state[:2], after[:2], atol=1e-3)

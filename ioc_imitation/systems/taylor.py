@@ -13,6 +13,9 @@ from ..motions import Motion
 from .integrators import Grid, advance, stage_matrix, stages
 from .system import System
 
+SOON = 0.03
+"""Seconds."""
+
 _OF_LINEAR_SYSTEMS: WeakValueDictionary[tuple[int, int, bytes], "Expansion"] = WeakValueDictionary()
 
 
@@ -208,7 +211,7 @@ class Expansion:
 
     @property
     def lasting_errors(self) -> np.ndarray:
-        """The sizes of those errors; under stiff friction, of what is left a twentieth of the motion later.
+        """The sizes of those errors; under stiff friction, of what is left `SOON` after.
 
         A light joint breaks away in far less than a step, and its speed is then off at any length of step.
         Friction soon wipes that out, and what counts is how far the joint has moved by then.
@@ -217,7 +220,7 @@ class Expansion:
         if not self.system.sticks or self.grid.tableau.explicit:
             return np.abs(errors)
         steps, count = self.grid.steps, self.system.position_count
-        for later in range(1, steps // 20 + 1):
+        for later in range(1, min(round(SOON / self.grid.step.max()), steps // 10) + 1):
             following = np.minimum(np.arange(steps) + later, steps - 1)
             left = np.matvec(self.jacobian[:, following, :, : self._size], left)
         both = np.abs([errors, left])
