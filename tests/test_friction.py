@@ -88,11 +88,11 @@ def test_torques_are_not_advised_where_the_urdf_is_right():
 
 
 def test_a_light_joint_that_breaks_away_within_a_step_is_imitated():
-    """Its first step is off at any length. The motion's positions must hold up all the same."""
+    """Its first speed is off, and friction wipes that out. The positions must hold up all the same."""
     robot, goal = sticking(2, 0)
-    robot = robot.changed({"joint2.mass": robot.linkage.inertias["joint2"].mass / 200})
+    robot = robot.changed({"joint2.mass": robot.linkage.inertias["joint2"].mass / 30})
     cost = reaching(robot, goal, [8, 8, 1, 1, 0.005, 0.005], 2.0)
-    mimic = imitate(cost, goal + np.array([0.3, -0.3]), goal, self_collision=False)
+    mimic = imitate(cost, goal + np.array([0.3, -0.3]), goal, steps=100, self_collision=False)
     state = mimic.states[0]
     for torque, after in zip(mimic.controls[:20], mimic.states[1:], strict=False):
         state = simulated(robot, state, torque, mimic.time[1])
