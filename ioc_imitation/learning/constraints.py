@@ -60,16 +60,25 @@ def choose_by_the_ends(held: Search) -> tuple[Search, Fit | PathFit]:
     if not task.held_ends or not (task := replace(task, held_ends=False)).contacts.goal:
         return held, held.choose()
     free = Search(replace(held.blocks, task=task), held.estimator)
+    between, ends = _quickly(held), _quickly(free)
+    if between and between.settles(ROUGHLY) and not (ends and ends.settles(ROUGHLY)):
+        # Richer families would only absorb the ends, and their true fits are dear.
+        only = replace(free.blocks, named=between.family, efforts=(between.family.effort,), paths=False)
+        free = Search(only, held.estimator)
     try:
         chosen = free.choose()
     except SolveError:
         return held, held.choose()
-    level, quick = held.screened, held.screening
-    if not _trial(chosen).settles() and (not quick or quick.trials[level[0]].explains(ROUGHLY)):
+    if not _trial(chosen).settles() and (not between or between.explains(ROUGHLY)):
         with suppress(SolveError):
             if (own := _trial(other := held.choose())).settles() and own.size <= _trial(chosen).size + 1:
                 return held, other
     return free, chosen
+
+
+def _quickly(search: Search) -> Trial | None:
+    """Return the choice of the quick fits, if there are any."""
+    return search.screening.trials[search.screened[0]] if search.screened and search.screening else None
 
 
 def _trial(chosen: Fit | PathFit) -> Trial:
@@ -83,7 +92,7 @@ def with_constraints_told(task: Task, estimate: Estimate, method: str) -> Estima
         fitted = method in FIT_CONTACTS and evidence.family != "path"
         notes.append(
             f"{contacts.touching} of {len(task.demonstrations)} demonstrations touch an obstacle, "
-            "or a limit of acceleration or jerk. "
+            "or come near a limit of acceleration or jerk. "
             + (
                 "The cost is what remains without that push."
                 if fitted

@@ -106,7 +106,7 @@ def measure(
         records=records,
         imitation_error=_rms(errors),
         expected_error=expected,
-        straight_error=_rms(straight - task.positions),
+        straight_error=None if task.held_ends else _rms(straight - task.positions),
     )
     evidence = with_plain_errors(evidence, task.system, shown, mimics)
     return Estimate(cost, tuple(map(optima.motion, range(len(errors))))).with_evidence(evidence)
