@@ -1,6 +1,6 @@
 """The refinement under contact forces, and with the end free along a goal that is a set.
 
-Across that set the end is held by a stiff spring, and by forces of either sign, which choose its offset.
+Across that set the end is held by two opposite rows, and by a stiff spring that keeps each solve near them.
 """
 
 from dataclasses import dataclass, replace
