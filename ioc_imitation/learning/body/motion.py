@@ -49,7 +49,7 @@ def advice(search: Search, estimate: Estimate) -> list[str]:
         return []
     plain = [screening.trials[each] for each in search.blocks.starts if each in screening.trials]
     best = min(plain, key=lambda each: each.error)
-    explained = replace(best, fitted=np.square([estimate.evidence.error])).explains(ROUGHLY)
+    explained = replace(best, fitted=np.square([estimate.evidence.error or 0.0])).explains(ROUGHLY)
     return [RECORD_TORQUES] * (not explained and best.error < NEAR * task.spread)
 
 
