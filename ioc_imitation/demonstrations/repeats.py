@@ -1,12 +1,13 @@
 """Cutting a recording into its motions: without the rest at its ends, and one for each repeat."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from ..motions import Demonstration, resample
 from ..systems import Robot, System
-from .rest import moves_in
+from .rest import leads, moves_in
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,6 +70,33 @@ def cut(recording: Demonstration, system: System, *, keep_end: bool = False) -> 
             f"{spans}{', ...' * (len(cuts) > 6)}. A --window keeps it whole."
         ]
     return cuts, []
+
+
+def agreed(cuts: Sequence[Cut]) -> list[Cut]:
+    """Move each end that the noise hides towards where the other motions have theirs.
+
+    A lead, over the rise that follows it, is known to sigma and varies between motions by tau. Its
+    best guess is  mean + tau^2 / (tau^2 + sigma^2) (own - mean).
+    """
+    seen = np.array([each.rests > 0 for each in cuts]).mean(0) >= 0.5
+    if len(cuts) < 2 or not seen.any():
+        return list(cuts)
+    found = [leads(each.recording.time, each.recording.positions, each.first, each.last) for each in cuts]
+    own, rises, hidden = np.swapaxes(found, 0, 1)
+    own, doubts = own / rises, (hidden / rises / 2) ** 2 + 1e-12
+    scatter = (1.48 * np.median(np.abs(own - np.median(own, 0)), 0)) ** 2
+    # Motions whose rises are unlike, at the two ends, have leads as unlike.
+    unlike = np.median(own, 0) ** 2 * np.log(rises[:, 0] / rises[:, 1]).var(ddof=1)
+    spread = np.maximum(scatter - np.median(doubts, 0), unlike)
+    mean = np.average(own, 0, 1 / (spread + doubts))
+    moves = np.clip((mean - own) * doubts / (spread + doubts) * rises, -hidden, hidden) * seen * [-1, 1]
+    moved = []
+    for each, move in zip(cuts, moves, strict=True):
+        time = each.recording.time
+        nearest = np.abs(time[:, None] - time[[each.first, each.last]] - move).argmin(0)
+        first, last = np.clip(nearest, each.earliest, each.latest).tolist()
+        moved.append(replace(each, first=first, last=last) if each.recording.trim else each)
+    return moved
 
 
 def _repeats(recording: Demonstration, moves: list[tuple[int, int]]) -> list[tuple[int, int]]:

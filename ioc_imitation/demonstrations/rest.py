@@ -14,15 +14,16 @@ SLOW = 0.03
 TWITCH = 0.02
 """Of the recording's extent: what stays this near to where it begins or ends is no part of the motion."""
 
+MARKS = np.array([0.1, 0.4])
+"""Of a move's extent: the times at which it has gone so far are well known, whatever the noise."""
+
 
 def moves_in(time: np.ndarray, positions: np.ndarray, *, creeps: bool = True) -> list[tuple[int, int]]:
     """Return the first and the last sample of each stretch between rests, in which the body may creep."""
     extent = np.ptp(positions, axis=0).max()
     if len(time) < 10 or not extent:
         return []
-    counts = least_jumps(positions)
-    steps = np.median(counts[np.isfinite(counts)]) * (np.diff(positions, axis=0) == 0).any()
-    noise = min(max(white_noise(positions).max(), steps / 4), 0.03 * extent) + 1e-9 * extent
+    noise = _noise(positions)
     speeds, floor = _speeds(time, positions, noise)
     fast = np.flatnonzero(speeds > max(SLOW * speeds.max(), floor))
     stretches = np.split(fast, 1 + np.flatnonzero((np.diff(time[fast]) > PAUSE) & (np.diff(fast) > 1)))
@@ -51,6 +52,27 @@ def moves_in(time: np.ndarray, positions: np.ndarray, *, creeps: bool = True) ->
                 0 if brief and speeds[rows[: 2 * begins + 1]].max() < speeds.max() / 4 else begins
             ]
     return [(int(first), int(final)) for first, final in moves if final - first > 4]
+
+
+def leads(time: np.ndarray, positions: np.ndarray, first: int, last: int) -> np.ndarray:
+    """Return the seconds that a move takes to the first of `MARKS`, from it to the next, and out of the noise.
+
+    The columns are from its first sample and, backwards, from its last.
+    """
+    found, noise = [], _noise(positions)
+    for rows in (np.arange(first, last + 1), np.arange(last, first - 1, -1)):
+        gaps = positions[rows] - np.median(positions[rows[:3]], 0)
+        away = np.maximum.accumulate(np.abs(gaps).max(1))
+        near, far, seen = np.interp([*MARKS * away[-1], 5 * noise], away, np.abs(time[rows] - time[rows[0]]))
+        found.append([near, far - near + 1e-9, min(seen, near)])
+    return np.transpose(found)
+
+
+def _noise(positions: np.ndarray) -> float:
+    """Return the noisiest column's deviation, or what an encoder's counts hide."""
+    counts, extent = least_jumps(positions), np.ptp(positions, axis=0).max()
+    steps = np.median(counts[np.isfinite(counts)]) * (np.diff(positions, axis=0) == 0).any()
+    return float(min(max(white_noise(positions).max(), steps / 4), 0.03 * extent) + 1e-9 * extent)
 
 
 def _speeds(time: np.ndarray, positions: np.ndarray, noise: float) -> tuple[np.ndarray, float]:

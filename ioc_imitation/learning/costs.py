@@ -1,5 +1,6 @@
 """From a search's choice to the `Estimate` that a user gets, for every method that fits features."""
 
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -16,7 +17,7 @@ from ..systems import Robot
 from .determination import alternatives, determination, shares
 from .evidence import Tried
 from .measuring import Estimate, measure
-from .paths import PathFit
+from .paths import PathFit, stands_for_a_path
 from .screening import ROUGHLY
 from .search import Search, label
 from .trials import CLEARLY, FEWEST_FOLDS, Trial, noise_of
@@ -30,7 +31,24 @@ NEAR_THE_GOAL = 0.25
 
 
 def estimate_of(search: Search, chosen: Fit | PathFit) -> Estimate:
-    """Return the chosen cost, measured, with all the evidence that the search gathered."""
+    """Return the chosen cost, measured, with all the evidence that the search gathered.
+
+    A fit may move its ends, and `imitate` may not. If only that put a cost ahead, the path is returned.
+    """
+    if isinstance(chosen, Fit) and search.path:
+        with suppress(SolveError):
+            estimate, trial = _measured(search, chosen), Trial.of(chosen)
+            errors = np.square([each.imitation_error or 0.0 for each in estimate.evidence.records])
+            achieved = replace(trial, fitted=errors, held_out=errors * trial.held_out / trial.fitted)
+            imitated = replace(estimate.evidence, expected_error=None)
+            holds = trial.explains(ROUGHLY) and not is_poor(estimate.cost, imitated, 1.0)
+            if holds or search.beats_the_path(achieved):
+                return estimate
+        chosen = search.path
+    return _measured(search, chosen)
+
+
+def _measured(search: Search, chosen: Fit | PathFit) -> Estimate:
     if isinstance(chosen, PathFit):
         task, trial = chosen.task, chosen.trial
         ends = task.ends(task.projection.expansion.points, exact=False)
@@ -103,9 +121,8 @@ def _cost_of(fit: Fit, trial: Trial, others: list[np.ndarray]) -> Cost:
         every = np.pad(every, ((0, 0), (0, count * members[0].basis.size)))
         path = Path(np.zeros((1, count)), np.ones((1, count)))
     # What the demonstrations leave unexplained says nothing of another duration: the shape is kept.
-    if family.paced or (
-        task.is_flat and not task.durations_differ and not trial.explains() and not family.criteria
-    ):
+    unexplained = task.is_flat and not trial.explains() and not family.criteria
+    if family.paced or (unexplained and (not task.durations_differ or stands_for_a_path(trial))):
         members = [replace(each, timed_for=float(task.durations[0])) for each in members]
     cost = task.cost(members, every[0], fit.evidence)
     gains = np.repeat([each.gain for each in members], [each.basis.size for each in members])

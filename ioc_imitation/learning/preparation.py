@@ -10,7 +10,7 @@ import numpy as np
 from ..demonstrations.checks import check
 from ..demonstrations.groups import largest_group
 from ..demonstrations.matching import match
-from ..demonstrations.repeats import Cut, cut
+from ..demonstrations.repeats import Cut, agreed, cut
 from ..errors import InputError
 from ..motions import Demonstration, Motion
 from ..systems import Robot, System
@@ -59,6 +59,7 @@ def prepare(
         named = replace(each, source=PurePath(each.source).name)
         own, said = cut(named, system, keep_end=free_end)
         cuts, notes = cuts + own, notes + said
+    cuts = agreed(cuts)
     motions, rests = tuple(each.motion() for each in cuts), np.array([each.rests for each in cuts])
     if trimmed := int(rests.any(1).sum()):
         longest = max(max(each.rests) * motion.duration for each, motion in zip(cuts, motions, strict=True))

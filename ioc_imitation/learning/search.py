@@ -62,7 +62,7 @@ class Search:
         if self.path and blocks.named:
             return self.path
         if screening := self.screening:
-            if self.path and not self._beats_the_path(screening.trials[level[0]], ROUGHLY**2):
+            if self.path and not self.beats_the_path(screening.trials[level[0]], ROUGHLY**2):
                 return self.path
             # If its true fit fails, the next is one on accelerations, whose optimum is always found.
             others = sorted(
@@ -76,9 +76,7 @@ class Search:
             self._fit_together(first)
             if scores := search(first, self._promising, self._score):
                 chosen = contenders(scores)[0]
-                if (fit := self.fits[chosen]) and (
-                    not self.path or self._beats_the_path(self.trials[chosen])
-                ):
+                if (fit := self.fits[chosen]) and (not self.path or self.beats_the_path(self.trials[chosen])):
                     return fit
                 break
         if self.path:
@@ -90,7 +88,8 @@ class Search:
             )
         return self.estimator(replace(self._candidate(rest[-1] if rest else starts[0]), insist=True))
 
-    def _beats_the_path(self, trial: Trial, slack: float = 1.0) -> bool:
+    def beats_the_path(self, trial: Trial, slack: float = 1.0) -> bool:
+        """Tell whether a cost is to be taken in the path's place; see `choose`."""
         assert self.path is not None
         disguised = stands_for_a_path(trial)
         if trial.explains(slack) and not disguised:
@@ -103,7 +102,8 @@ class Search:
             return False
         if len(trial.fitted) < FEWEST_FOLDS:  # nothing shows which of the path's details matter
             return not trial.task.are_repeats and CLEARLY * trial.error < self.path.trial.error
-        own, path = (each.score(NEAR_ENOUGH, len(trial.fitted)) for each in (trial, self.path.trial))
+        both = replace(trial, features=None), self.path.trial  # by their held-out errors alone
+        own, path = (each.score(NEAR_ENOUGH, len(trial.fitted)) for each in both)
         return own.loss + np.log(CLEARLY) * (1 if disguised or trial.task.are_repeats else 0.5) < path.loss
 
     def _promising(self, family: Family) -> list[Family]:

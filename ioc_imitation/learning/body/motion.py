@@ -69,7 +69,11 @@ def from_motion(search: Search) -> Finding | None:
     slack = ROUGHLY if task.contacts.touching else 1.0  # a polynomial rounds off the corner of a contact
     if plain[0].explains(slack) or best.fitted.mean() > (NEAR * task.spread) ** 2:
         return None
-    if found := _with_limits(search, plain[0], best):
+    # Repeats cannot tell a body from a shape, and a brief ride would leave the plain cost ahead of a path.
+    path = search.path.trial.error if search.path else np.inf
+    if task.are_repeats and not best.explains(ROUGHLY):
+        return None
+    if plain[0].error < path and (found := _with_limits(search, plain[0], best)):
         return found
     if (best in plain and best.explains(ROUGHLY)) or any(
         each.controls is not None for each in task.demonstrations
