@@ -39,9 +39,17 @@ class Score:
 
 
 def contenders(scores: dict[Hypothesis, Score]) -> list[Hypothesis]:
-    """Return the hypotheses that are level with the best, the simplest first."""
+    """Return the hypotheses that are level with the best, the simplest first.
+
+    Unsteady errors are level with anything, so one that a simpler hypothesis outdoes does not count.
+    """
     best = min(scores.values(), key=lambda each: each.loss)
-    level = [each for each, score in scores.items() if score.is_level_with(best)]
+    level = [
+        each
+        for each, score in scores.items()
+        if score.is_level_with(best)
+        and not any(other.size < score.size and other.loss < score.loss for other in scores.values())
+    ]
     return sorted(level, key=lambda each: (scores[each].size, scores[each].loss))
 
 

@@ -89,7 +89,9 @@ class Screening:
                 and (efforts or each.effort.endswith("torque") == family.effort.endswith("torque"))
             ]
             return [
-                each for each in near if not own.settles(ROUGHLY) or self._features(each).size <= own.size
+                each
+                for each in near
+                if not own.settles(ROUGHLY) or self._features(each).size <= self._features(family).size
             ]
 
         def ranked() -> list[Family]:
