@@ -29,12 +29,12 @@ class Screening:
     """Quick fits to the first few demonstrations.
 
     Attributes:
-        trials: of each family that was fitted.
+        trials, optima: of each family that was fitted; the latter as `Linearisation`'s coefficients.
     """
 
     def __init__(self, task: Task) -> None:
         self.task, self.trials, self._tried = task, dict[Family, Trial](), set[Family]()
-        self._optima: dict[Family, np.ndarray] = {}
+        self.optima: dict[Family, np.ndarray] = {}
         self.along = Linearisation(task)
 
     @classmethod
@@ -102,7 +102,7 @@ class Screening:
         if self._is_scatter(rival) and self.trials[starts[0]].error > CLEARLY * rival:
             return starts[:1]
         if not self.trials[starts[0]].explains(ROUGHLY):
-            self.along.expand_near(self._optima[starts[0]])
+            self.along.expand_near(self.optima[starts[0]])
             for start in starts:
                 self._fit(start, self.trials[start], rival)
         # An arm's accelerations absorb much of what a cost on torques lacks, so each is followed up alone.
@@ -159,11 +159,11 @@ class Screening:
             along.scales(family),
             guess,
             rival,
-            self._optima[parent.family] if parent else None,
+            self.optima[parent.family] if parent else None,
         )
         if found is None:
             return
-        motions = self._optima[family] = found.solution.motions
+        motions = self.optima[family] = found.solution.motions
         errors = along.mean_squares(motions), along.mean_squares(motions + found.shifts)
         self.trials[family] = Trial(
             self.task, family, *errors, noise_of(self.task, self.task.few), features, found.weights

@@ -102,7 +102,8 @@ class Search:
             return False
         if len(trial.fitted) < FEWEST_FOLDS:  # nothing shows which of the path's details matter
             return not trial.task.are_repeats and CLEARLY * trial.error < self.path.trial.error
-        both = replace(trial, features=None), self.path.trial  # by their held-out errors alone
+        # Of repeats, the held-out errors alone decide, as they do for the path.
+        both = replace(trial, features=None) if trial.task.are_repeats else trial, self.path.trial
         own, path = (each.score(NEAR_ENOUGH, len(trial.fitted)) for each in both)
         return own.loss + np.log(CLEARLY) * (1 if disguised or trial.task.are_repeats else 0.5) < path.loss
 

@@ -96,7 +96,15 @@ def _with_limits(search: Search, plain: Trial, best: Trial) -> Finding | None:
             return Trial.of(search.estimator(search.blocks.candidate(family, few, guess=guess)))
         return None
 
-    for family in dict.fromkeys([search.blocks.starts[0], plain.family]) if limits else ():
+    # True fits are dear. A limit moves a motion by less than the way that it keeps a joint from going.
+    screening = cast(Screening, search.screening)
+    along = screening.along
+    tops = Finding.of(robot, limits).system.upper[robot.position_count : 2 * robot.position_count]
+    speeds = np.abs(along.design[:, 1] @ screening.optima[plain.family])
+    withheld = along.spans @ np.maximum(speeds - tops * along.durations[:, None, None], 0)
+    if np.sqrt(np.mean(withheld**2)) <= CLEARLY * np.sqrt(max(plain.fitted.mean() - plain.noise, 0)):
+        return None
+    for family in dict.fromkeys([search.blocks.starts[0], plain.family]):
         trial = within(limits, family)
         if trial and trial.explains() and CLEARLY * trial.error < min(plain.error, CLEARLY**2 * best.error):
             for name in list(limits):
