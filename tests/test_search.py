@@ -22,6 +22,7 @@ from ioc_imitation import (
 from ioc_imitation.costs import Basis
 from ioc_imitation.costs.families import Family
 from ioc_imitation.demonstrations.alignment import path_distance, warp
+from ioc_imitation.demonstrations.repeats import agreed, cut
 from ioc_imitation.demonstrations.rest import moves_in
 from ioc_imitation.learning.criterion import Score, contenders, search
 from ioc_imitation.report import report_html
@@ -55,6 +56,8 @@ def test_the_simplest_hypothesis_within_a_standard_error_is_chosen():
         "best": Score(np.ones(4), 3),
     }
     assert contenders(scores) == ["level", "best"]
+    unsteady = Score(np.array([9.0, 0.6, 9.0, 0.6]), 1.5)
+    assert contenders(scores | {"outdone": unsteady}) == ["level", "best"]
     found = search(
         [0], lambda n: [n - 1, n + 1], lambda n: None if n < 0 else Score(np.full(3, 1 + abs(n - 3)), n)
     )
@@ -244,6 +247,44 @@ def test_idle_ends_with_creep_and_twitches_are_rest(seed):
     positions[10:20, 0] += 0.008 * np.hanning(10)
     ((first, last),) = moves_in(np.arange(len(positions)) / 100, positions)
     assert abs(first - before) < 20 and abs(last - before - 200) < 20
+
+
+def idle_reaches(rng):
+    """Five noisy reaches of four joints, between rests, from about one start."""
+    (start, goal), shown = rng.uniform(-0.8, 0.8, (2, 4)), []
+    for _ in range(5):
+        duration, own = rng.uniform(1.8, 2.4), start + rng.normal(0, 0.15, 4)
+        time = np.arange(-rng.uniform(0.4, 1.2), duration + rng.uniform(0.4, 1.2), 0.01)
+        positions = own + (goal - own) * least_jerk(np.clip(time / duration, 0, 1)[:, None])
+        shown.append(Demonstration(time, positions + rng.normal(0, 2e-3, positions.shape)))
+    return start, goal, shown
+
+
+def test_repeats_are_cut_alike_though_noise_hides_their_onsets():
+    scatters = []
+    for seed in range(10):
+        cuts = [cut(each, ARM)[0][0] for each in idle_reaches(np.random.default_rng(seed))[2]]
+        scatters.append(
+            [np.std([each.recording.time[each.first] for each in own]) for own in (cuts, agreed(cuts))]
+        )
+    alone, together = np.mean(scatters, 0)
+    assert together < min(alone / 3, 0.03)
+
+
+@pytest.mark.parametrize("seed", [1, 5, 39, 51])
+def test_no_cost_wins_by_bending_to_the_cuts_of_noisy_reaches(seed):
+    start, goal, shown = idle_reaches(rng := np.random.default_rng(seed))
+    cost, start = learn(chain(4), shown).cost, start + rng.normal(0, 0.15, 4)
+    slower = imitate(cost, start, goal, duration=6)
+    assert rms(slower, slower.time, start + (goal - start) * least_jerk(slower.time[:, None] / 6)) < 0.02
+    assert overshoot(slower) < 0.01
+
+
+def test_a_family_that_explains_is_still_tried_with_other_efforts():
+    rng, expert = np.random.default_rng(0), Optimiser(chain(3), ["varying"], "torque", np.zeros(3), 1.0, 0)
+    shown = [expert.record(expert.motion(start), rng) for start in rng.uniform(-0.7, 0.7, (5, 3))]
+    evidence = learn(expert.robot, shown).evidence
+    assert "varying" in evidence.family and evidence.effort == "torque"
 
 
 @pytest.mark.parametrize("lag", [-0.15, 0.1])

@@ -55,7 +55,7 @@ def moves_in(time: np.ndarray, positions: np.ndarray, *, creeps: bool = True) ->
 
 
 def leads(time: np.ndarray, positions: np.ndarray, first: int, last: int) -> np.ndarray:
-    """Return the seconds that a move takes to the first of `MARKS`, from it to the next, and out of the noise.
+    """Return the seconds that a move takes to the first of `MARKS`, on to the next, and out of the noise.
 
     The columns are from its first sample and, backwards, from its last.
     """

@@ -40,9 +40,10 @@ def estimate_of(search: Search, chosen: Fit | PathFit) -> Estimate:
             estimate, trial = _measured(search, chosen), Trial.of(chosen)
             errors = np.square([each.imitation_error or 0.0 for each in estimate.evidence.records])
             achieved = replace(trial, fitted=errors, held_out=errors * trial.held_out / trial.fitted)
-            imitated = replace(estimate.evidence, expected_error=None)
-            holds = trial.explains(ROUGHLY) and not is_poor(estimate.cost, imitated, 1.0)
-            if holds or search.beats_the_path(achieved):
+            # A cut's timing blurs any cost, so one that explains the motions with few weights is spared.
+            plain = trial.size <= search.path.trial.size or len(errors) < FEWEST_FOLDS
+            poor = is_poor(estimate.cost, replace(estimate.evidence, expected_error=None))
+            if (plain and trial.explains(ROUGHLY) and not poor) or search.beats_the_path(achieved):
                 return estimate
         chosen = search.path
     return _measured(search, chosen)
@@ -63,10 +64,10 @@ def _measured(search: Search, chosen: Fit | PathFit) -> Estimate:
         motions = chosen.refined.solution if trial.explains(ROUGHLY) else task.projection.expansion
         ends = task.ends(motions.points, exact=trial.explains())
         others = alternatives(chosen, trial) if chosen.refinable or trial.explains() else []
-        default, count = ends[0].copy(), task.system.position_count
-        cut = np.array(task.demonstrations[0].rests)  # there the recording shows the position well
-        default[cut, :count] = task.ends(task.projection.expansion.points)[0, cut, :count]
-        cost = _between(_cost_of(chosen, trial, others), default)
+        count = task.system.position_count
+        cut = np.array([each.rests for each in task.demonstrations])  # there a recording shows the position
+        ends[cut, :count] = task.ends(task.projection.expansion.points)[cut, :count]
+        cost = _between(_cost_of(chosen, trial, others), ends[0])
         estimate = measure(task, cost, chosen.shifts, chosen.refined.solution, ends)
         rivals = _rivals(search, trial)
         evidence = replace(
