@@ -271,7 +271,7 @@ def test_repeats_are_cut_alike_though_noise_hides_their_onsets():
     assert together < min(alone / 3, 0.03)
 
 
-@pytest.mark.parametrize("seed", [1, 5, 39, 51])
+@pytest.mark.parametrize("seed", [1, 5, 39, 51, 71])
 def test_no_cost_wins_by_bending_to_the_cuts_of_noisy_reaches(seed):
     start, goal, shown = idle_reaches(rng := np.random.default_rng(seed))
     cost, start = learn(chain(4), shown).cost, start + rng.normal(0, 0.15, 4)

@@ -104,8 +104,9 @@ def _foot(speeds: np.ndarray, floor: float, creeps: bool) -> int:
 def _onset(time: np.ndarray, positions: np.ndarray, near: int, noise: float) -> int:
     """Return the sample t0 near this one from which q = q0 + a (t - t0)^p + b (t - t0)^(p + 1) fits best.
 
-    A smooth start hides in the noise for a while, so the first sample is kept if it fits about as well. An
-    exponential tail has no onset, and is followed until it is a tenth of the noise.
+    p is 1 or 2; a higher power would fit from almost any t0. A smooth start hides in the noise for a while,
+    so the first sample is kept if it fits about as well. An exponential tail has no onset, and is followed
+    until it is a tenth of the noise.
     """
     if near == 0:
         return 0
@@ -126,13 +127,13 @@ def _onset(time: np.ndarray, positions: np.ndarray, near: int, noise: float) -> 
 
     onsets = np.unique(np.linspace(0, max(clear - 1 - first, 0), 60).astype(int))
     since = np.maximum(clock - clock[onsets, None], 0)[..., None]
-    sharp = misfits(np.stack([since ** np.array([0, p, p + 1]) for p in (1, 2, 3)])).min(0)
+    sharp = misfits(np.stack([since ** np.array([0, p, p + 1]) for p in (1, 2)])).min(0)
     rates = np.geomspace(2, 40, 30)
     tails = misfits(np.exp(rates[:, None, None] * (clock[:, None] - 1) * np.array([0, 1])))
     # A hand that rests on a robot makes it creep by more than the noise, which hides all finer detail.
     if drifts and tails.min() > 1.5 * values.size:
         return near
-    if first == 0 and sharp[0] <= sharp.min() + 25:
+    if first == 0 and sharp[0] <= sharp.min() + 9:
         return 0
     constant = len(clock) / rates[tails.argmin()]  # in samples
     # A power of time passes for an exponential in the noise, but then grows more slowly.

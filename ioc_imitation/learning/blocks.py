@@ -171,15 +171,13 @@ class Blocks:
             shaped and (count < 2 or family.varying > bare)
         )
 
-    def _paced(self, family: Family, parent: Family | None = None) -> Family:
+    def shapes(self, family: Family) -> bool:
         """A reference that moves, or weights that vary, make a shape, which is kept at any duration."""
+        return bool(family.varying or family.knots or (family.reference == "line" and self.task.is_flat))
 
-        def shapes(each: Family) -> bool:
-            return bool(each.varying or each.knots or (each.reference == "line" and self.task.is_flat))
-
-        return (
-            family if parent and shapes(parent) == shapes(family) else replace(family, paced=shapes(family))
-        )
+    def _paced(self, family: Family, parent: Family | None = None) -> Family:
+        shapes = self.shapes(family)
+        return family if parent and self.shapes(parent) == shapes else replace(family, paced=shapes)
 
     @cached_property
     def _knots(self) -> list[int]:

@@ -72,6 +72,10 @@ class Screening:
                     rounds[-1] if rounds else None,
                     min([rival, *(each.error for each in rounds[-1:])]),
                 )
+                # Only a cost that explains the motions can say how a shape changes with the duration.
+                trial = self.trials.get(family)
+                if trial and blocks.shapes(family) and not (family.paced or trial.explains(ROUGHLY)):
+                    del self.trials[family]
             return self.trials[family].score(NEAR_ENOUGH) if family in self.trials else None
 
         def neighbours(family: Family, efforts: bool) -> list[Family]:
