@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from robot_builders import LIMIT, chain, limb, swing, urdf
+from scipy.signal import lfilter
 
 from ioc_imitation import Demonstration, InputError, Robot, read_demonstration
 from ioc_imitation.demonstrations.checks import check
@@ -112,6 +113,16 @@ def noisy(demonstration, seed, share=0.05):
 def test_it_stops_where_positions_cannot_give_a_right_answer(robot, positions, cause):
     with pytest.raises(InputError, match=cause):
         check(robot, [Demonstration(TRUE.time, positions)])
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_slight_motion_under_noise_is_told_from_a_filtered_sensor_at_rest(seed):
+    noise = np.random.default_rng(seed).normal(0, 1e-3, TRUE.positions.shape)
+    phase = np.linspace(0, 1, len(noise))[:, None]
+    (note,) = check(ARM, [Demonstration(TRUE.time, noise + 0.035 * phase**2 * (3 - 2 * phase))])[1]
+    assert "hardly moves" in note
+    with pytest.raises(InputError, match="never moves"):
+        check(ARM, [Demonstration(TRUE.time, lfilter([1], [1, -0.9], noise, axis=0))])
 
 
 @pytest.mark.parametrize("factor", [0, -1, 3, 57.3])

@@ -120,7 +120,7 @@ def _moves(system: System, demonstration: Demonstration) -> bool:
         )
     if isinstance(system, Robot) and _is_slight(system, extent):
         steady = np.mean(steps[1:] * steps[:-1] < 0, axis=0) < 0.1 if len(steps) > 1 else True
-        moves &= steady | (extent > 20 * np.abs(steps).max(0))  # not jitter
+        moves &= steady | (extent > 20 * rms(steps))  # not jitter
     return bool(moves.any())
 
 

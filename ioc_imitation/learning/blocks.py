@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -21,6 +21,12 @@ MOST_COUPLED = 8
 
 MOST_COEFFICIENTS = 1000
 """Of a spline reference, over all positions."""
+
+
+def _efforts(task: Task) -> tuple[str, ...]:
+    """Return the efforts that differ. Where gravity loads no joint, the net torque is the torque."""
+    weight = cast(Robot, task.system).inverse_dynamics(task.positions[0].T, 0, 0).full()
+    return tuple(each for each in EFFORTS if each != "net-torque" or np.abs(weight).max() > 1e-9)
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,7 +71,7 @@ class Blocks:
         if effort:
             task.variant("acceleration" if effort == "acceleration" else "effort")  # refuses what cannot be
         own = ("torque",) if drive in (None, "effort") else (drive,)
-        efforts = (effort,) if effort else EFFORTS if drive == "effort" and task.is_flat else own
+        efforts = (effort,) if effort else _efforts(task) if drive == "effort" and task.is_flat else own
         paths &= task.is_flat and features is None and effort in (None, "acceleration")
         if named and named.reference == "path" and not paths:
             raise InputError(

@@ -129,15 +129,18 @@ class Screening:
             if self.trials[each].size < true.size - 1
             and quick[each] < min(fitted, quick[family]) + ROUGHLY**2 * bias
         ]
-        # Of exact recordings or contacts, it cannot tell efforts apart that both come within its bias.
+        # Of exact recordings or contacts, it cannot tell apart families that both come within its bias.
         exact = self.trials[family].noise < (NEAR_ENOUGH * self.task.spread) ** 2
         if (exact or self.task.contacts.touching) and fitted > (
             CURVE_NEAR_ENOUGH * self.task.spread / 10
         ) ** 2:
-            efforts = [
-                each for each in near if each.effort != family.effort and self.trials[each].explains(ROUGHLY)
+            found += [
+                each
+                for each in near
+                if (each.effort != family.effort or self.trials[each].size < true.size - 1)
+                and self.trials[each].explains(ROUGHLY)
+                and quick[each] < 2 * quick[family]
             ]
-            found += [each for each in efforts if quick[each] < 2 * quick[family]]
         if not true.explains():
             best = min(self.trials.values(), key=lambda each: np.inf if each.family == family else each.error)
             if CLEARLY * best.error < true.error and best.error < 2 * self.trials[family].error:
