@@ -9,6 +9,7 @@ from arms import chain, diagonal, rms
 from numpy.testing import assert_allclose
 
 from benchmarks.optimiser import Optimiser
+from benchmarks.search import case
 from ioc_imitation import (
     Cost,
     Demonstration,
@@ -278,6 +279,13 @@ def test_no_cost_wins_by_bending_to_the_cuts_of_noisy_reaches(seed):
     slower = imitate(cost, start, goal, duration=6)
     assert rms(slower, slower.time, start + (goal - start) * least_jerk(slower.time[:, None] / 6)) < 0.02
     assert overshoot(slower) < 0.01
+
+
+def test_one_recording_of_a_plain_cost_is_not_taken_for_a_path():
+    task = case(156)
+    assert (task.about["blocks"], task.about["effort"], len(task.shown)) == ("constant", "torque", 1)
+    evidence = learn(task.robot, task.shown, jobs=1).evidence
+    assert (evidence.family, evidence.effort) == ("constant", "torque")
 
 
 def test_a_family_that_explains_is_still_tried_with_other_efforts():
