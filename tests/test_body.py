@@ -105,6 +105,17 @@ def test_a_ridden_speed_limit_is_found_and_kept():
     assert np.abs(mimic.states[:, 3]).max() == pytest.approx(limit, rel=0.03)
 
 
+@pytest.mark.parametrize(("joints", "seed"), [(2, 4), (2, 6), (3, 1)])
+def test_rides_that_are_short_or_of_one_length_show_the_speed_limit(joints, seed):
+    task = case("speed", joints, seed)
+    cost = learn(task.robot, task.shown, jobs=1).cost
+    assert cost.system.changes
+    assert cost.system.changes == pytest.approx(
+        {name: task.truth[name] for name in cost.system.changes}, 0.03
+    )
+    assert max(new_start_errors(cost, task)) < 5e-3
+
+
 def test_a_ridden_torque_limit_is_found_and_a_cruise_is_no_limit():
     robot = chain(2)
     truth = reaching(robot, GOAL, [80, 50, 0.6, 0.4, 0.005, 0.01], 1.0, steps=100)

@@ -27,8 +27,8 @@ PHASES = np.linspace(0, 1, 161)
 DEEP = 0.02
 """Metres inside an obstacle that no error of the geometry explains."""
 
-RIDING = {"acceleration": 0.7, "jerk": 0.5}
-"""The share of a limit that counts as touching. Smoothing takes the top off these derivatives."""
+RIDING = (0.9, 0.7, 0.5)
+"""The share of a limit of speed, acceleration and jerk that counts as touching. Smoothing takes tops off."""
 
 BLUR = 0.06
 """It also blurs them over this share of the duration."""
@@ -108,7 +108,7 @@ class Touch:
 
 @dataclass(frozen=True, eq=False)
 class Ride:
-    """The limits of acceleration or jerk, where one is `near`: by side, phase and joint."""
+    """The limits of a derivative of the velocities, where one is `near`: by side, phase and joint."""
 
     order: int
     sizes: np.ndarray
@@ -163,6 +163,18 @@ class Contacts:
         goal = self.goal and GoalSet(*(each[some] for each in vars(self.goal).values()))
         return Contacts(self.groups[some], goal)
 
+    def with_speeds(
+        self, limits: np.ndarray, curves: Sequence[Smoothed], durations: np.ndarray
+    ) -> "Contacts":
+        """Add each joint's limit of speed, for a fit that has no bounds."""
+        groups = []
+        for own, smoothed, duration in zip(self.groups or [()] * len(curves), curves, durations, strict=True):
+            near = _near(smoothed.curve(duration * PHASES, 1), RIDING[0] * limits)
+            alone = [near * joint for joint in np.eye(len(limits), dtype=bool)]
+            rides = [Ride(0, limits, each, duration, (False, False)) for each in alone if each.any()]
+            groups.append([*own, *rides])
+        return Contacts(groups, self.goal)
+
     def on(self, maps: Sequence[Maps]) -> Rows:
         """Return the rows in each motion's coordinates, padded with ones that always hold."""
         every = [[each.rows(own) for each in groups] for groups, own in zip(self.groups, maps, strict=True)]
@@ -197,11 +209,14 @@ def _touches(demands: Demands, body: Body, positions: np.ndarray, source: str) -
 
 
 def _rides(limits: JointBounds, smoothed: Smoothed, duration: float, rests: Sequence[bool]) -> Iterator[Ride]:
-    around = np.abs(PHASES[:, None] - PHASES) < BLUR
-    for order, kind in enumerate(RIDING, 1):
+    for order, kind in enumerate(("acceleration", "jerk"), 1):
         sizes, values = limits.sizes(kind), smoothed.curve(duration * PHASES, order + 1)
         if kind == "jerk":  # smoothing makes a jump of a ramp from rest
             jumps = smoothed.curve(duration * PHASES[[0, -1]], 2) * np.multiply(rests, [1, -1])[:, None]
             values[[0, -1]] += jumps / (BLUR * duration)
-        if (near := around @ (np.array([values, -values]) > RIDING[kind] * sizes)).any():
+        if (near := _near(values, RIDING[order] * sizes)).any():
             yield Ride(order, sizes, near, duration, rests)
+
+
+def _near(values: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    return (np.abs(PHASES[:, None] - PHASES) < BLUR) @ (np.array([values, -values]) > sizes)

@@ -2,12 +2,13 @@
 
 Each motion is a polynomial q(s) = sum_k c_k phi_k(s). Torques and the hand's pose are functions of (q, v, a),
 expanded about the smoothed demonstration. Every family is then a quadratic in c, so an optimum is one linear
-solve, and every effort is fitted on the same footing. The robot's own limits play no part.
+solve, and every effort is fitted on the same footing. Of the robot's limits only those of speed count.
 
 The expansion is of second order in q. To first order, the squares of a unit vector's entries, whose sum is
 constant, would make a spring towards the demonstration itself.
 """
 
+import copy
 from collections.abc import Callable, Sequence
 from functools import cache, partial
 from typing import NamedTuple, cast
@@ -105,14 +106,24 @@ class Linearisation:
             [own.T @ each.positions / len(own) for own, each in zip(designs, demonstrations, strict=True)]
         )
         self.squares = np.array([np.mean(each.positions**2) for each in demonstrations])
-        self.contacts = (
-            RitzContacts(task.contacts[few], _design, self.durations, self.grams, self.moments)
-            if task.contacts
-            else None
-        )
+        self._curves, self._given = curves, task.contacts[few]
+        self._limit(task.system.upper[self.robot.position_count : self.robot.state_size])
         if task.contacts.goal:
             self.precisions[:, 1] = 1.0  # the cost chooses that end
         self._signals: dict[tuple[str, bool], tuple[np.ndarray, ...]] = {}
+
+    def _limit(self, speeds: np.ndarray) -> None:
+        contacts = self._given.with_speeds(speeds, self._curves, self.durations)
+        self.touching = bool(contacts.touching)
+        self.contacts = (
+            RitzContacts(contacts, _design, self.durations, self.grams, self.moments) if contacts else None
+        )
+
+    def within(self, speeds: np.ndarray) -> "Linearisation":
+        """Return the same under these limits of speed, in place of the robot's."""
+        other = copy.copy(self)
+        other._limit(speeds)
+        return other
 
     def expand_near(self, motions: np.ndarray) -> None:
         """Expand about these optima plus what they leave of the samples, smoothed.

@@ -32,14 +32,14 @@ class Screening:
         trials, optima: of each family that was fitted; the latter as `Linearisation`'s coefficients.
     """
 
-    def __init__(self, task: Task) -> None:
+    def __init__(self, task: Task, along: Linearisation | None = None) -> None:
         self.task, self.trials, self._tried = task, dict[Family, Trial](), set[Family]()
         self.optima: dict[Family, np.ndarray] = {}
-        self.along = Linearisation(task)
+        self.along = along or Linearisation(task)
 
     @classmethod
     def of(cls, blocks: Blocks) -> "Screening | None":
-        """Return one if quick fits hold: on true dynamics, with samples enough and no limit ridden."""
+        """Return one if quick fits hold: on true dynamics, with samples enough and no torque limit ridden."""
         task = blocks.task
         sparse = min(len(each.time) for each in task.demonstrations) < FEWEST_SAMPLES
         if (
@@ -51,8 +51,9 @@ class Screening:
         ):
             return None
         found, robot = cls(task), cast(Robot, task.system)
-        size = robot.state_size if "effort" not in robot.drive else len(robot.names)
-        limited = slice(robot.position_count, size)
+        if robot.drive != "effort":
+            return found
+        limited = slice(robot.state_size, None)
         values = np.abs(found.along.signals(robot.names[limited])[0]) / robot.upper[limited]
         on, past = ((found.along.spans @ each).max(0) for each in (np.abs(values - 1) < 0.03, values > 1.1))
         return None if ((on > RIDDEN) & (on > past)).any() else found
@@ -131,9 +132,7 @@ class Screening:
         ]
         # Of exact recordings or contacts, it cannot tell apart families that both come within its bias.
         exact = self.trials[family].noise < (NEAR_ENOUGH * self.task.spread) ** 2
-        if (exact or self.task.contacts.touching) and fitted > (
-            CURVE_NEAR_ENOUGH * self.task.spread / 10
-        ) ** 2:
+        if (exact or self.along.touching) and fitted > (CURVE_NEAR_ENOUGH * self.task.spread / 10) ** 2:
             found += [
                 each
                 for each in near
@@ -147,6 +146,13 @@ class Screening:
                 found.append(best.family)
             found += [each for each in neighbours if each.wrapped]
         return found
+
+    def within(self, speeds: np.ndarray, trial: Trial) -> Trial | None:
+        """Fit a trial's family again, under these limits of speed."""
+        other = Screening(self.task, self.along.within(speeds))
+        other.optima = dict(self.optima)
+        other._fit(trial.family, trial, np.inf)
+        return other.trials.get(trial.family)
 
     def _is_scatter(self, error: float) -> bool:
         """Tell whether repeats differ more than their ends do. Then no cost can tell them apart."""

@@ -64,11 +64,10 @@ class Search:
         if screening := self.screening:
             if self.path:
                 # A moving anchor absorbs a quick fit's bias, and may hide the plain cost that it grew from.
-                first = screening.trials[level[0]]
-                plainer = [each for each in starts if each in screening.trials and first.explains(ROUGHLY)]
-                level = [level[0], *sorted(plainer, key=lambda each: screening.trials[each].error)[:1]]
-                level = [each for each in level if self.beats_the_path(screening.trials[each], ROUGHLY**2)]
-                if not level:
+                quick = screening.trials
+                plain = [each for each in starts if each in quick and quick[level[0]].explains(ROUGHLY)]
+                level = [level[0], *sorted(plain, key=lambda each: quick[each].error)[:1]]
+                if not (level := [each for each in level if self.beats_the_path(quick[each], ROUGHLY**2)]):
                     return self.path
             # If its true fit fails, the next is one on accelerations, whose optimum is always found.
             others = sorted(

@@ -4,7 +4,7 @@ A ride is a plateau at a motion's peak. A cost alone makes plateaus too, but at 
 distance. So a limit takes two rides at one height over different distances, and no plateau below them.
 """
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -72,9 +72,14 @@ def ridden_limits(task: Task) -> Finding:
     return _below_its_own(task, _plain, ("velocity", "effort"))
 
 
-def possible_limits(task: Task) -> Finding:
-    """Return it with a speed limit where a joint's highest peak may be flat, or is level with another."""
-    return _below_its_own(task, _possible, ("velocity",))
+def top_speeds(task: Task, ridden: Collection[str] | None = None) -> Finding:
+    """Return it with each joint's highest speed as its limit, or only with those known to be `ridden`."""
+
+    def find(peaks: list[_Peak], units: Mapping[str, str]) -> Levels:
+        tops = _tops(peaks, units)
+        return tops if ridden is None else _shared({each: tops[each] for each in ridden}, peaks, units)
+
+    return _below_its_own(task, find, ("velocity",))
 
 
 def _below_its_own(
@@ -98,17 +103,24 @@ def _below_its_own(
     return Finding.of(robot, changes)
 
 
-def _possible(peaks: list[_Peak], units: Mapping[str, str]) -> Levels:
-    found, broad = {}, [each for each in peaks if np.isfinite(each.sag)]
-    for joint in dict.fromkeys(each.joint for each in broad):
-        top = max((each for each in broad if each.joint == joint), key=lambda each: each.height)
-        level = [
-            each for each in broad if units[each.joint] == units[joint] and each.is_at(top.height, LEVEL / 2)
-        ]
-        highest = max(each.height for each in peaks if each.joint == joint)
-        if top.is_at(highest, TOP) and (len(level) > 1 or top.sag - top.sag_doubt < FLAT):
-            found[joint] = _level(level)
+def _tops(peaks: list[_Peak], units: Mapping[str, str]) -> Levels:
+    """Smoothing blurs the height of a sharp peak, so broad ones near it speak for it."""
+    found = {}
+    for joint in units:
+        own = [each for each in peaks if each.joint == joint]
+        highest = max(each.height for each in own)
+        broad = [each for each in own if np.isfinite(each.sag) and each.is_at(highest, TOP)]
+        if broad:
+            found[joint] = _level(_level_with(max(broad, key=lambda each: each.height), peaks, units))
+        elif highest:
+            found[joint] = highest, 3 * LEVEL * highest
     return found
+
+
+def _level_with(top: _Peak, peaks: list[_Peak], units: Mapping[str, str]) -> list[_Peak]:
+    """Return the broad peaks of the same height."""
+    alike = [each for each in peaks if np.isfinite(each.sag) and units[each.joint] == units[top.joint]]
+    return [each for each in alike if each.is_at(top.height, LEVEL / 2)]
 
 
 def _level(rides: list[_Peak]) -> tuple[float, float]:
@@ -119,31 +131,34 @@ def _level(rides: list[_Peak]) -> tuple[float, float]:
     )
 
 
+def _highest(peaks: list[_Peak], joint: str) -> float:
+    return max((each.height for each in peaks if each.joint == joint), default=0.0)
+
+
 def _plain(peaks: list[_Peak], units: Mapping[str, str]) -> Levels:
-    """A limit also holds for a joint that just reaches it; one that two joints ride, for all below it."""
-    tops = {
-        joint: max((each.height for each in peaks if each.joint == joint), default=0.0) for joint in units
-    }
     flat = [each for each in peaks if np.hypot(each.sag, each.sag_doubt) < FLAT]
-    cruising = {each.joint for each in flat if each.height < (1 - 3 * LEVEL) * tops[each.joint]}
-    found: dict[str, tuple[float, float]] = {}
-    for joint in (each for each in units if each not in cruising):
-        own = [each for each in flat if each.joint == joint]
-        if not own:
-            continue
-        level = min(own, key=lambda each: each.doubt).height
-        rides = [
-            each
-            for each in flat
-            if each.is_at(level) and units[each.joint] == units[joint] and each.joint not in cruising
-        ]
-        travels = np.array([each.travel for each in rides])
-        if np.ptp(travels) > ALIKE * travels.max():
+    cruising = {each.joint for each in flat if each.height < (1 - 3 * LEVEL) * _highest(peaks, each.joint)}
+    flat, others = ([each for each in some if each.joint not in cruising] for some in (flat, peaks))
+    found = {}
+    for joint in dict.fromkeys(each.joint for each in flat):
+        surest = min((each for each in flat if each.joint == joint), key=lambda each: each.doubt)
+        rides = [each for each in flat if each.is_at(surest.height) and units[each.joint] == units[joint]]
+        # A short ride is too noisy to look flat, but its height is known.
+        travels = np.array([each.travel for each in rides + _level_with(surest, others, units)])
+        if len(rides) > 1 and np.ptp(travels) > ALIKE * travels.max():
             found[joint] = _level(rides)
-            least = 0.0 if len({each.joint for each in rides}) > 1 else 1 - 3 * LEVEL
-            alike = [each for each in units if units[each] == units[joint]]
-            sharing = [each for each in alike if least <= tops[each] / level < 1 + 3 * LEVEL]
-            found = dict.fromkeys(sharing, found[joint]) | found
+    return _shared(found, peaks, units)
+
+
+def _shared(ridden: Levels, peaks: list[_Peak], units: Mapping[str, str]) -> Levels:
+    """A limit also holds for a joint that just reaches it; one that two joints ride, for all below it."""
+    found = dict(ridden)
+    for joint, (height, width) in ridden.items():
+        alike = [each for each in units if units[each] == units[joint]]
+        riders = sum(abs(ridden[each][0] / height - 1) < LEVEL for each in alike if each in ridden)
+        least = 0.0 if riders > 1 else 1 - 3 * LEVEL
+        sharing = [each for each in alike if least <= _highest(peaks, each) / height < 1 + 3 * LEVEL]
+        found = dict.fromkeys(sharing, (height, width)) | found
     return found
 
 

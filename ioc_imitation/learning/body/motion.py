@@ -4,14 +4,12 @@ Both are asked only where the screening's plainest costs do not explain the moti
 """
 
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import replace
 from typing import cast
 
 import numpy as np
 
 from ...costs.families import Family
-from ...errors import SolveError
 from ...estimators.ritz_body import RitzWithBody
 from ...systems import Robot
 from ...systems.batched import Batched
@@ -20,8 +18,8 @@ from ..measuring import Estimate
 from ..screening import ROUGHLY, Screening
 from ..search import Search
 from ..trials import CLEARLY, FEWEST_FOLDS, NEAR_ENOUGH, Trial
-from .findings import Change, Finding
-from .limits import possible_limits
+from .findings import Finding
+from .limits import top_speeds
 from .parameters import Blocks, Parameters, half_widths, typical
 
 NEAR = 0.15
@@ -66,14 +64,12 @@ def from_motion(search: Search) -> Finding | None:
         key=lambda each: each.error,
     )
     best = screening.trials[search.screened[0]]
-    slack = ROUGHLY if task.contacts.touching else 1.0  # a polynomial rounds off the corner of a contact
+    slack = ROUGHLY if screening.along.touching else 1.0  # a polynomial rounds off the corner of a contact
     if plain[0].explains(slack) or best.fitted.mean() > (NEAR * task.spread) ** 2:
         return None
-    # Repeats cannot tell a body from a shape, and a brief ride would leave the plain cost ahead of a path.
-    path = search.path.trial.error if search.path else np.inf
-    if task.are_repeats and not best.explains(ROUGHLY):
+    if task.are_repeats and not best.explains(ROUGHLY):  # they cannot tell a body from a shape
         return None
-    if plain[0].error < path and (found := _with_limits(search, plain[0], best)):
+    if found := _with_limits(screening, plain):
         return found
     if (best in plain and best.explains(ROUGHLY)) or any(
         each.controls is not None for each in task.demonstrations
@@ -83,37 +79,20 @@ def from_motion(search: Search) -> Finding | None:
     return _Bodies(screening).choose(trials, best) if trials else None
 
 
-def _with_limits(search: Search, plain: Trial, best: Trial) -> Finding | None:
-    """Fit the plainest cost within the limits that may be ridden. If it explains, keep those it needs."""
-    task = search.blocks.task
-    robot, limits = cast(Robot, task.system), possible_limits(task).changes
-
-    def within(own: dict[str, Change], family: Family, guess: np.ndarray | None = None) -> Trial | None:
-        few = replace(
-            task, system=Finding.of(robot, own).system, demonstrations=task.demonstrations[: task.few]
-        )
-        with suppress(SolveError):
-            return Trial.of(search.estimator(search.blocks.candidate(family, few, guess=guess)))
+def _with_limits(screening: Screening, plain: list[Trial]) -> Finding | None:
+    """Fit a plain cost with no joint faster than it ever was. If that explains, keep the limits it needs."""
+    task, count = screening.task, screening.task.system.position_count
+    stated, limits = (each.upper[count : 2 * count] for each in (task.system, top_speeds(task).system))
+    fits = [trial for each in plain if (trial := screening.within(limits, each))]
+    trial = min(fits, key=lambda each: each.fitted.mean(), default=None)
+    if trial is None or CLEARLY**2 * trial.fitted.mean() > min(each.fitted.mean() for each in plain):
         return None
-
-    # True fits are dear. A limit moves a motion by less than the way that it keeps a joint from going.
-    screening = cast(Screening, search.screening)
-    along = screening.along
-    tops = Finding.of(robot, limits).system.upper[robot.position_count : 2 * robot.position_count]
-    speeds = np.abs(along.design[:, 1] @ screening.optima[plain.family])
-    withheld = along.spans @ np.maximum(speeds - tops * along.durations[:, None, None], 0)
-    if np.sqrt(np.mean(withheld**2)) <= CLEARLY * np.sqrt(max(plain.fitted.mean() - plain.noise, 0)):
-        return None
-    for family in dict.fromkeys([search.blocks.starts[0], plain.family]):
-        trial = within(limits, family)
-        if trial and trial.explains() and CLEARLY * trial.error < min(plain.error, CLEARLY**2 * best.error):
-            for name in list(limits):
-                rest = {other: each for other, each in limits.items() if other != name}
-                without = within(rest, family, trial.weights)
-                if without and (without.fitted < CLEARLY**2 * trial.fitted).all():
-                    limits = rest
-            return Finding.of(robot, limits) if limits else None
-    return None
+    for joint in np.flatnonzero(limits < stated):
+        without = screening.within(rest := np.where(np.arange(count) == joint, stated, limits), trial)
+        if without and without.fitted.mean() < CLEARLY**2 * trial.fitted.mean():
+            limits, trial = rest, without
+    ridden = [cast(Robot, task.system).joints[each] for each in np.flatnonzero(limits < stated)]
+    return top_speeds(task, ridden) if ridden and trial.explains(ROUGHLY) else None
 
 
 class _Bodies:
