@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from arms import chain, diagonal, rms
+from arms import chain, diagonal, reaching, rms
 from numpy.testing import assert_allclose
 
 from benchmarks.optimiser import Optimiser
@@ -100,6 +100,13 @@ def test_a_cost_about_the_demonstrated_goal_moves_with_the_goal():
     estimate = learn(ARM, expert.record(expert.motion(GOAL - 1), np.random.default_rng(0)))
     assert estimate.evidence.family == "constant"
     assert overshoot(imitate(estimate.cost, goal=GOAL - 0.6, extrapolate=True)) < 0.01
+
+
+def test_the_demonstrated_goal_leaves_such_a_cost_where_it_is():
+    """Smoothing misplaces a sharp end, and that is no new goal."""
+    truth = reaching(chain(3), [0.5, -0.4, 0.2], [10, 20, 8, 1, 2, 1.5, 0.01, 0.005, 0.02], 1.5, steps=50)
+    estimate = learn(truth.system, imitate(truth, [0, 0.1, 0.6], [0.5, -0.4, 0.2], steps=50))
+    assert estimate.cost.path and estimate.imitation_error < 1e-8
 
 
 def test_reaches_to_different_goals_give_one_cost_about_each_own_goal(tmp_path):

@@ -67,7 +67,7 @@ def _measured(search: Search, chosen: Fit | PathFit) -> Estimate:
         count = task.system.position_count
         cut = np.array([each.rests for each in task.demonstrations])  # there a recording shows the position
         ends[cut, :count] = task.ends(task.projection.expansion.points)[cut, :count]
-        cost = _between(_cost_of(chosen, trial, others), ends[0])
+        cost = _between(_cost_of(chosen, trial, others, ends[..., :count]), ends[0])
         estimate = measure(task, cost, chosen.shifts, chosen.refined.solution, ends)
         rivals = _rivals(search, trial)
         evidence = replace(
@@ -105,7 +105,7 @@ def refuse_failure(estimate: Estimate, *, named: bool) -> None:
         )
 
 
-def _cost_of(fit: Fit, trial: Trial, others: list[np.ndarray]) -> Cost:
+def _cost_of(fit: Fit, trial: Trial, others: list[np.ndarray], ends: np.ndarray) -> Cost:
     task, family, members = fit.candidate.task, fit.candidate.family, list(fit.candidate.features.members)
     every, count = np.array([fit.refined.weights, *others]), task.system.position_count
     names, path = task.system.state_names[:count], None
@@ -129,17 +129,14 @@ def _cost_of(fit: Fit, trial: Trial, others: list[np.ndarray]) -> Cost:
     gains = np.repeat([each.gain for each in members], [each.basis.size for each in members])
     plain = Family(effort=family.effort, coupled=family.coupled, paced=family.paced)
     if task.is_flat and family == plain and cost.goal is not None and not task.goals_differ:
-        path = _following_the_goal(cost, task)
+        path = _following_the_goal(cost, task, ends)
     return replace(cost, alternatives=tuple(every[1:] * gains), path=path)
 
 
-def _following_the_goal(cost: Cost, task: Task) -> Path | None:
+def _following_the_goal(cost: Cost, task: Task, ends: np.ndarray) -> Path | None:
     """Let a fixed reference that is near the demonstrated goal go along with any goal beyond those shown."""
     best, count = cost.reference(np.zeros(())), task.system.position_count
-    anchor, ends = (
-        np.array([[best[name] for name in task.system.state_names[:count]]]),
-        task.positions[:, [0, -1]],
-    )
+    anchor = np.array([[best[name] for name in task.system.state_names[:count]]])
     if np.abs(anchor - ends[:, 1].mean(0)).max() > NEAR_THE_GOAL * np.ptp(task.positions, axis=1).max():
         return None
     # anchor + goal - (the goal, clipped to those shown)
