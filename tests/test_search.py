@@ -8,6 +8,7 @@ import pytest
 from arms import chain, diagonal, reaching, rms
 from numpy.testing import assert_allclose
 
+from benchmarks.experts import random_arm, weight_error
 from benchmarks.optimiser import Optimiser
 from benchmarks.search import case
 from ioc_imitation import (
@@ -286,6 +287,15 @@ def test_no_cost_wins_by_bending_to_the_cuts_of_noisy_reaches(seed):
     slower = imitate(cost, start, goal, duration=6)
     assert rms(slower, slower.time, start + (goal - start) * least_jerk(slower.time[:, None] / 6)) < 0.02
     assert overshoot(slower) < 0.01
+
+
+@pytest.mark.parametrize(("joints", "seed", "count"), [(2, 0, 1), (3, 2, 1), (5, 5, 1), (3, 3, 3)])
+def test_exact_recordings_with_sharp_starts_give_their_cost_and_no_other_body(joints, seed, count, tmp_path):
+    expert = random_arm(tmp_path, joints, seed)
+    shown = [read_demonstration(path, expert.robot) for path in expert.record(tmp_path, count + 1, 50)[1:]]
+    estimate = learn(expert.robot, shown, jobs=1)
+    assert not estimate.evidence.body
+    assert weight_error(estimate.cost, expert.robot.names, expert.weights) < 1e-5
 
 
 def test_one_recording_of_a_plain_cost_is_not_taken_for_a_path():

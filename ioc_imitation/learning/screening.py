@@ -109,7 +109,7 @@ class Screening:
         if not self.trials[starts[0]].explains(ROUGHLY):
             self.along.expand_near(self.optima[starts[0]])
             for start in starts:
-                self._fit(start, self.trials[start], rival)
+                self._fit(start, self.trials[start], np.inf)
         # An arm's accelerations absorb much of what a cost on torques lacks, so each is followed up alone.
         first, *others = ranked()
         for start in [first, *(each for each in others if "acceleration" in (each.effort, first.effort))][:2]:
@@ -137,8 +137,8 @@ class Screening:
                 each
                 for each in near
                 if (each.effort != family.effort or self.trials[each].size < true.size - 1)
-                and self.trials[each].explains(ROUGHLY)
-                and quick[each] < 2 * quick[family]
+                and self.trials[each].explains(ROUGHLY**2)
+                and quick[each] < ROUGHLY * quick[family]
             ]
         if not true.explains():
             best = min(self.trials.values(), key=lambda each: np.inf if each.family == family else each.error)

@@ -108,6 +108,9 @@ class Search:
         if sticks and trial.task.are_repeats and trial.family not in self.trials:
             return False
         if len(trial.fitted) < FEWEST_FOLDS:  # nothing shows which of the path's details matter
+            # A motion too sharp for its samples blurs both, and then the one with fewer weights is taken.
+            if trial.size <= self.path.trial.size and trial.explains(ROUGHLY**2) and not disguised:
+                return trial.error < CLEARLY**2 * self.path.trial.error
             return not trial.task.are_repeats and CLEARLY * trial.error < self.path.trial.error
         # Of repeats, the held-out errors alone decide, as they do for the path.
         both = replace(trial, features=None) if trial.task.are_repeats else trial, self.path.trial

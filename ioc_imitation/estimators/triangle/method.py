@@ -61,10 +61,30 @@ def fit(candidate: Candidate, solver: str = "structured", rivals: Sequence[Rival
     Where the demonstrations are nearly stationary for a cost but no minima, or no safe ones, this fails,
     unless the candidate insists on weights all the same.
     """
-    task, family, insist = candidate.task, candidate.family, candidate.insist
+    found = None
     if candidate.guess is not None and solver == "structured" and not rivals:
         with suppress(SolveError):
-            return _refined(candidate, candidate.bilevel(), candidate.guess, {})
+            found = _refined(candidate, candidate.bilevel(), candidate.guess, {})
+    if found is None:
+        return _from_the_program(candidate, solver, rivals)
+    if _prior_may_have_held(found):
+        with suppress(SolveError):
+            found = min(found, _from_the_program(candidate, solver, ()), key=lambda each: each.error)
+    return found
+
+
+def _prior_may_have_held(found: Fit) -> bool:
+    """Tell whether a fit of one or two clean demonstrations stopped short of them, but near.
+
+    So few weigh little against the prior until they are matched closely, which the program does at once.
+    """
+    task = found.candidate.task
+    near = 10 * task.projection.least_error < found.error < NEAR * task.spread
+    return near and len(task.demonstrations) < 3
+
+
+def _from_the_program(candidate: Candidate, solver: str, rivals: Sequence[Rival]) -> Fit:
+    task, family, insist = candidate.task, candidate.family, candidate.insist
     at, independent = (
         task.projection[list(range(len(task.demonstrations)))[: task.few]].expansion,
         candidate.independent,

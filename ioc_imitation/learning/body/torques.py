@@ -2,7 +2,8 @@
 
 Both sides of tau = tau(URDF) + Y pi(theta) are averaged under cubic B-splines phi. Since the integral of
 phi a is that of phi'' q, accelerations then carry the positions' noise in a known way, and the averages are
-whitened for it, for the torques' own noise, and for friction at rest, which may be anything up to its size.
+whitened for it, for the torques' own noise, for what is sharper than the samples, and for friction at rest,
+which may be anything up to its size.
 """
 
 from collections.abc import Sequence
@@ -59,6 +60,12 @@ class _Recording:
         )
         points = np.array([fitted.curve(middles, order) for order in range(3)])
         return cls(edges, points, means, fitted.noise / block**0.5, white_noise(torques) / block**0.5)
+
+    @property
+    def unresolved(self) -> np.ndarray:
+        """How far each torque is from a smooth curve, beyond noise. There the samples miss some motion."""
+        kinks = np.abs(np.diff(self.torques, 3, axis=0)) - 3 * np.sqrt(20) * self.torque_noise
+        return np.pad(np.maximum(kinks, 0), ((1, 2), (0, 0)), "edge")
 
     def averages(self, order: int = 0) -> np.ndarray:
         """Return phi or a derivative, times the samples' spans, shape (K, T). All vanish at the ends."""
@@ -122,7 +129,7 @@ class Regression:
             stuck = plain @ np.exp(-((own.points[1] / FRICTION_SPEED / 2) ** 2)) * friction / 2
             covariances = np.multiply.outer(own.torque_noise**2, plain @ plain.T)
             covariances += np.multiply.outer(shaken, bent @ bent.T)
-            np.einsum("jkk->jk", covariances)[:] += (floors**2 + stuck**2).T
+            np.einsum("jkk->jk", covariances)[:] += (floors**2 + stuck**2 + (plain @ own.unresolved) ** 2).T
             whitened.append(np.linalg.solve(np.linalg.cholesky(covariances), equations))
         self._folds, self._plain = self._folded(whitened), self._folded(self._equations)
         self._fits.clear()
