@@ -28,6 +28,7 @@ from ioc_imitation.demonstrations.repeats import agreed, cut
 from ioc_imitation.demonstrations.rest import moves_in
 from ioc_imitation.learning.criterion import Score, contenders, search
 from ioc_imitation.report import report_html
+from ioc_imitation.systems import BUILTIN_SYSTEMS
 
 ARM, GOAL = chain(2), np.array([0.5, -0.4])
 VERSION_1 = Path(__file__).parent / "version_1"
@@ -303,6 +304,17 @@ def test_one_recording_of_a_plain_cost_is_not_taken_for_a_path():
     assert (task.about["blocks"], task.about["effort"], len(task.shown)) == ("constant", "torque", 1)
     evidence = learn(task.robot, task.shown, jobs=1).evidence
     assert (evidence.family, evidence.effort) == ("constant", "torque")
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_far_anchor_does_not_displace_a_path_for_a_milliradian(seed):
+    rng, shown = np.random.default_rng(seed), []
+    for _ in range(4):
+        share = least_jerk(np.linspace(0, 1, rng.integers(180, 210)))[:, None]
+        start, goal = [[-0.8, 0.6], [0.8, 1.0]] + rng.normal(0, 0.02, (2, 2))
+        positions = start + (goal - start) * share + np.sin(np.pi * share) * [0, 0.6]
+        shown.append(Demonstration(np.arange(len(share)) / 100, rng.normal(positions, 1e-3)))
+    assert learn(BUILTIN_SYSTEMS["two-link"](), shown, jobs=1).evidence.family == "path"
 
 
 def test_a_family_that_explains_is_still_tried_with_other_efforts():

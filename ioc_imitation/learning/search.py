@@ -114,7 +114,8 @@ class Search:
             return not trial.task.are_repeats and CLEARLY * trial.error < self.path.trial.error
         # Of repeats, the held-out errors alone decide, as they do for the path.
         both = replace(trial, features=None) if trial.task.are_repeats else trial, self.path.trial
-        own, path = (each.score(NEAR_ENOUGH, len(trial.fitted)) for each in both)
+        # A far anchor does not go with a new goal, which no gain within a hundredth of the spread is worth.
+        own, path = (each.score(NEAR_ENOUGH * ROUGHLY**disguised, len(trial.fitted)) for each in both)
         return own.loss + np.log(CLEARLY) * (1 if disguised or trial.task.are_repeats else 0.5) < path.loss
 
     def _promising(self, family: Family) -> list[Family]:
