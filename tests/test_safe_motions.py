@@ -12,6 +12,7 @@ from robot_builders import chain_urdf as limbs
 from benchmarks.safety import TOO_FAR, heights, outside, recorded, summary, sweep
 from ioc_imitation import Cost, Demonstration, InputError, Limits, Robot, imitate, learn
 from ioc_imitation.cli import main
+from ioc_imitation.costs import Basis
 
 TURN = 2 * np.pi
 REGION = "the demonstrated region"
@@ -75,6 +76,10 @@ def test_an_excursion_stands_only_if_the_alternatives_agree_and_the_cost_predict
 
     assert peak(6.2, 0.01) == pytest.approx(imitate(cost, duration=5, extrapolate=True).states[:, 0].max())
     assert max(peak(2, 0.01), peak(6.2, 1)) < 0.55
+    # The same weights, were they free to vary, have been tried only along the demonstration.
+    weights, varying = cost.weights.repeat(2), [replace(each, basis=Basis(1, 2)) for each in cost.features]
+    shaped = replace(cost, features=tuple(varying), weights=weights, alternatives=(weights,))
+    assert imitate(shaped, duration=5).states[:, 0].max() < 0.55
 
 
 def test_the_region_covers_what_the_request_names(lured):

@@ -8,6 +8,7 @@ import pytest
 from arms import chain, diagonal, reaching, rms
 from numpy.testing import assert_allclose
 
+from benchmarks.bodies import arm
 from benchmarks.experts import random_arm, weight_error
 from benchmarks.optimiser import Optimiser
 from benchmarks.search import case
@@ -108,7 +109,7 @@ def test_the_demonstrated_goal_leaves_such_a_cost_where_it_is():
     """Smoothing misplaces a sharp end, and that is no new goal."""
     truth = reaching(chain(3), [0.5, -0.4, 0.2], [10, 20, 8, 1, 2, 1.5, 0.01, 0.005, 0.02], 1.5, steps=50)
     estimate = learn(truth.system, imitate(truth, [0, 0.1, 0.6], [0.5, -0.4, 0.2], steps=50))
-    assert estimate.cost.path and estimate.imitation_error < 1e-8
+    assert estimate.cost.goals is not None and estimate.imitation_error < 1e-8
 
 
 def test_reaches_to_different_goals_give_one_cost_about_each_own_goal(tmp_path):
@@ -311,10 +312,31 @@ def test_a_far_anchor_does_not_displace_a_path_for_a_milliradian(seed):
     rng, shown = np.random.default_rng(seed), []
     for _ in range(4):
         share = least_jerk(np.linspace(0, 1, rng.integers(180, 210)))[:, None]
-        start, goal = [[-0.8, 0.6], [0.8, 1.0]] + rng.normal(0, 0.02, (2, 2))
+        start, goal = rng.normal([[-0.8, 0.6], [0.8, 1.0]], 0.02)
         positions = start + (goal - start) * share + np.sin(np.pi * share) * [0, 0.6]
         shown.append(Demonstration(np.arange(len(share)) / 100, rng.normal(positions, 1e-3)))
     assert learn(BUILTIN_SYSTEMS["two-link"](), shown, jobs=1).evidence.family == "path"
+
+
+@pytest.mark.parametrize("seed", range(3, 6))
+def test_a_far_anchor_does_not_win_by_moving_the_cut_ends_of_repeats(seed):
+    rng, shown, goal = np.random.default_rng(seed), [], np.array([1.063, -1.437])
+    for before, after in rng.uniform(0.3, 1, (8, 2)):
+        time = np.arange(0, before + 1.026 + after, 0.004)
+        share = (1 - np.cos(np.pi * np.clip((time - before) / 1.026, 0, 1)))[:, None] / 2
+        start = rng.normal([0.937, -0.744], 0.01)
+        shown.append(Demonstration(time, rng.normal(start + (goal - start) * share, 1e-3)))
+    cost = learn(arm(2, 226)[0], shown, jobs=1).cost
+    assert overshoot(imitate(cost, [0.94, -0.64], goal, duration=2, self_collision=False)) < 0.01
+
+
+def test_a_shape_under_varying_weights_moves_with_a_new_goal(tmp_path):
+    rng = np.random.default_rng(0)
+    shown = [reach(rng.normal(-GOAL, 0.3), GOAL, 0.4, rng=rng) for _ in range(5)]
+    learn(ARM, shown, family="varying", effort="acceleration").cost.save(tmp_path / "cost.json")
+    cost, shift = Cost.load(tmp_path / "cost.json"), np.array([0.3, -0.2])
+    first, moved = (imitate(cost, own - GOAL, own + GOAL, extrapolate=True) for own in (0 * shift, shift))
+    assert_allclose(moved.states[:, :2], first.states[:, :2] + shift, atol=3e-3)
 
 
 def test_a_family_that_explains_is_still_tried_with_other_efforts():

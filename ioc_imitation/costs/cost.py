@@ -53,6 +53,7 @@ class Cost:
         alternatives: other weights that the demonstrations support as well. Where their motions agree with
             this cost's, the evidence supports it. Empty if the demonstrations cannot tell.
         path: the reference, if it moves with a motion's ends. `weights` hold it for `start` and `goal`.
+        goals: the least and the most of the demonstrated goals, if one beyond takes the reference along.
         respected: the obstacles, and the limits of acceleration and jerk, that it was learned with.
     """
 
@@ -69,6 +70,7 @@ class Cost:
     evidence: Mapping[str, Any] = field(default_factory=dict)
     alternatives: tuple[np.ndarray, ...] = ()
     path: Path | None = None
+    goals: np.ndarray | None = None
     respected: Mapping[str, Any] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
@@ -138,9 +140,11 @@ class Cost:
 
     def weights_between(self, start: np.ndarray, goal: np.ndarray | None) -> np.ndarray:
         """Return the weights with the reference moved to a motion's ends."""
+        weights, count = self.weights.copy(), self.system.position_count
+        if self.goals is not None and goal is not None:
+            return self._shifted(goal[:count] - goal[:count].clip(*self.goals))
         if self.path is None:
             return self.weights
-        weights, count = self.weights.copy(), self.system.position_count
         goal = self.demonstrations[0].states[-1] if goal is None else goal
         curves = [self.path.between(start[:count], goal[:count])]
         if len(curves[0]) > 1:
@@ -162,6 +166,21 @@ class Cost:
                     centre, spread = self.scales[other]
                     scaled = (references[other][-1 if terminal else slice(None)] - centre) / spread
                     weights[linear[terminal, (name,)]] -= weights[part] * scaled
+        return weights
+
+    def _shifted(self, shifts: np.ndarray) -> np.ndarray:
+        """Return the weights with the positions' reference moved: b(s) - W(s) shifts, in the basis of b."""
+        weights, phases = self.weights.copy(), np.linspace(0, 1, 401)
+        moves = dict(zip(self.system.names, shifts, strict=False))
+        places = {
+            each.factors: (each, part) for each, part in zip(self.features, self.compiled.slices, strict=True)
+        }
+        for factors, (square, part) in places.items() if shifts.any() else ():
+            for name, other in dict.fromkeys([factors, factors[::-1]]) if len(factors) == 2 else ():
+                if (name,) in places and other in moves:
+                    linear, own = places[name,]
+                    pull = square.basis(phases) @ self.weights[part] * moves[other] / self.scales[other][1]
+                    weights[own] -= np.linalg.lstsq(linear.basis(phases), pull)[0]
         return weights
 
     def on(self, system: System) -> "Cost":

@@ -39,6 +39,7 @@ def save(fields: dict[str, Any], path: PathLike) -> None:
         "evidence": dict(fields["evidence"]),
         "system": system,
         "path": fields["path"] and fields["path"].to_dict(),
+        "goals": fields["goals"],
         "alternatives": list(fields["alternatives"]),
         "demonstrations": [
             {"duration": motion.duration, "states": motion.states, "controls": motion.controls}
@@ -123,6 +124,9 @@ def _fields(document: dict[str, Any]) -> dict[str, Any]:
     return {
         "alternatives": alternatives,
         "path": Path.from_dict(document["path"]) if document.get("path") else None,
+        "goals": np.asarray_chkfinite(goals, float).reshape(2, system.position_count)
+        if (goals := document.get("goals"))
+        else None,
         "system": system,
         "features": features,
         "weights": np.concatenate(weights),

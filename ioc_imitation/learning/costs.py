@@ -15,7 +15,7 @@ from ..errors import SolveError
 from ..estimators.fit import Fit
 from ..systems import Robot
 from .determination import alternatives, determination, shares
-from .evidence import Tried
+from .evidence import Evidence, Tried
 from .measuring import Estimate, measure
 from .paths import PathFit, stands_for_a_path
 from .screening import ROUGHLY
@@ -42,6 +42,7 @@ def estimate_of(search: Search, chosen: Fit | PathFit) -> Estimate:
             achieved = replace(trial, fitted=errors, held_out=errors * trial.held_out / trial.fitted)
             # A cut's timing blurs any cost, so one that explains the motions with few weights is spared.
             plain = trial.size <= search.path.trial.size or len(errors) < FEWEST_FOLDS
+            plain &= not (trial.task.are_repeats and stands_for_a_path(trial))
             poor = is_poor(estimate.cost, replace(estimate.evidence, expected_error=None))
             if (plain and trial.explains(ROUGHLY) and not poor) or search.beats_the_path(achieved):
                 return estimate
@@ -67,16 +68,15 @@ def _measured(search: Search, chosen: Fit | PathFit) -> Estimate:
         count = task.system.position_count
         cut = np.array([each.rests for each in task.demonstrations])  # there a recording shows the position
         ends[cut, :count] = task.ends(task.projection.expansion.points)[cut, :count]
-        cost = _between(_cost_of(chosen, trial, others, ends[..., :count]), ends[0])
+        cost = _between(_cost_of(chosen, trial, others, ends[:, 1, :count]), ends[0])
         estimate = measure(task, cost, chosen.shifts, chosen.refined.solution, ends)
         rivals = _rivals(search, trial)
         evidence = replace(
             estimate.evidence, minima=chosen.minima, alternatives=[label(each.family) for each in rivals]
         )
         cut_short = task.onset_doubts.any() and not task.held_ends
-        if cut_short and trial.explains(ROUGHLY) and evidence.expected_error is not None:
-            # A new motion's duration is given. A cut recording's is a little off, which the fit allows for.
-            evidence = replace(evidence, expected_error=min(evidence.expected_error, trial.error))
+        if cut_short and trial.explains(ROUGHLY) and (evidence.expected_error or 0) > trial.error:
+            evidence = _without_the_cuts(evidence, trial.error)
         evidence = determination(evidence, chosen, trial, rivals) if chosen.refinable else evidence
         if trial.family.criteria:
             fits = [fit for each in rivals if (fit := search.fits.get(each.family))]
@@ -88,6 +88,22 @@ def _measured(search: Search, chosen: Fit | PathFit) -> Estimate:
     tried = [_tried(each, each is trial) for each in (search.trials | {trial.family: trial}).values()]
     tried += [Tried(label(family)) for family in search.failed]
     return estimate.with_evidence(replace(evidence, tried=tried, screened=list(map(_tried, quick))))
+
+
+def _without_the_cuts(evidence: Evidence, fitted: float) -> Evidence:
+    """Return the errors to expect where a duration is given, not found by a cut.
+
+    The fit moves the ends to make up for the cuts, and may hide some of its own error there too. So the
+    truth lies between its error and that of `imitate`, and their geometric mean is taken.
+    """
+    assert evidence.expected_error
+    share, hand = float(np.sqrt(fitted / evidence.expected_error)), evidence.hand
+    return replace(
+        evidence,
+        expected_error=share * evidence.expected_error,
+        errors_by_unit={unit: share * error for unit, error in evidence.errors_by_unit.items()},
+        hand=hand and replace(hand, mm=share * hand.mm, degrees=share * hand.degrees),
+    )
 
 
 def refuse_failure(estimate: Estimate, *, named: bool) -> None:
@@ -105,7 +121,7 @@ def refuse_failure(estimate: Estimate, *, named: bool) -> None:
         )
 
 
-def _cost_of(fit: Fit, trial: Trial, others: list[np.ndarray], ends: np.ndarray) -> Cost:
+def _cost_of(fit: Fit, trial: Trial, others: list[np.ndarray], goals: np.ndarray) -> Cost:
     task, family, members = fit.candidate.task, fit.candidate.family, list(fit.candidate.features.members)
     every, count = np.array([fit.refined.weights, *others]), task.system.position_count
     names, path = task.system.state_names[:count], None
@@ -127,22 +143,24 @@ def _cost_of(fit: Fit, trial: Trial, others: list[np.ndarray], ends: np.ndarray)
         members = [replace(each, timed_for=float(task.durations[0])) for each in members]
     cost = task.cost(members, every[0], fit.evidence)
     gains = np.repeat([each.gain for each in members], [each.basis.size for each in members])
-    plain = Family(effort=family.effort, coupled=family.coupled, paced=family.paced)
-    if task.is_flat and family == plain and cost.goal is not None and not task.goals_differ:
-        path = _following_the_goal(cost, task, ends)
-    return replace(cost, alternatives=tuple(every[1:] * gains), path=path)
+    follows = task.is_flat and cost.goal is not None and not (path or task.goals_differ)
+    noise = 2 * np.sqrt(noise_of(task))
+    shown = np.array([goals.min(0) - noise, goals.max(0) + noise])
+    return replace(
+        cost,
+        alternatives=tuple(every[1:] * gains),
+        path=path,
+        goals=shown if follows and _goes_with_the_goal(cost, family, task) else None,
+    )
 
 
-def _following_the_goal(cost: Cost, task: Task, ends: np.ndarray) -> Path | None:
-    """Let a fixed reference that is near the demonstrated goal go along with any goal beyond those shown."""
-    best, count = cost.reference(np.zeros(())), task.system.position_count
-    anchor = np.array([[best[name] for name in task.system.state_names[:count]]])
-    if np.abs(anchor - ends[:, 1].mean(0)).max() > NEAR_THE_GOAL * np.ptp(task.positions, axis=1).max():
-        return None
-    # anchor + goal - (the goal, clipped to those shown)
-    ends, noise = ends.reshape(len(ends), -1), 2 * np.sqrt(noise_of(task))
-    ranges = np.array([ends.min(0) - noise, ends.max(0) + noise])
-    return Path(anchor, np.ones((1, count)), -np.eye(count, 2 * count, count)[None], ranges)
+def _goes_with_the_goal(cost: Cost, family: Family, task: Task) -> bool:
+    """Tell whether the reference is the joints' alone, and either ends near the goal or makes a shape."""
+    if family.reference == "none" or family.hand or family.quartic or family.wrapped or family.criteria:
+        return False
+    best, count = cost.reference(np.ones(())), task.system.position_count
+    gaps = [best[name] for name in task.system.state_names[:count]] - task.positions[:, -1].mean(0)
+    return family.paced or np.abs(gaps).max() <= NEAR_THE_GOAL * np.ptp(task.positions, axis=1).max()
 
 
 def _are_straight(task: Task) -> bool:

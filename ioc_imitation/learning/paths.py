@@ -88,14 +88,15 @@ def fit_path(task: Task, knots: int = 0) -> PathFit:
 def stands_for_a_path(trial: Trial) -> bool:
     """Tell whether a cost's reference is a spline, or lies further outside the motions than they extend.
 
-    Such an anchor acts as a force that was fitted to one timing and one pair of ends. So does a line, if the
-    demonstrations are repeats.
+    Such an anchor acts as a force that was fitted to one timing and one pair of ends. So does a line, or
+    a hand's goal that varies, if the demonstrations are repeats.
     """
     assert trial.features is not None and trial.weights is not None
-    if trial.family.follows_a_curve or trial.family.reference in ("none", "own-goal"):
-        return trial.family.follows_a_curve
-    if trial.family.reference == "line" and trial.task.are_repeats:
+    family = trial.family
+    if trial.task.are_repeats and (family.reference == "line" or (family.hand and family.varying)):
         return True
+    if family.follows_a_curve or family.reference in ("none", "own-goal"):
+        return family.follows_a_curve
     members, positions = trial.features.members, trial.task.positions
     scales = {name: scale for each in members for name, scale in zip(each.factors, each.scales, strict=False)}
     best = Cost(trial.features.system, members, trial.weights, 1.0, scales=scales).reference(

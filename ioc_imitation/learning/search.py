@@ -97,8 +97,9 @@ class Search:
         """Tell whether a cost is to be taken in the path's place; see `choose`."""
         assert self.path is not None
         disguised = stands_for_a_path(trial)
-        # With more weights than a path has, fitting is no feat, and it must predict as well.
-        holds = trial.settles if trial.size > self.path.trial.size else trial.explains
+        # With more weights than a path has, fitting is no feat, and noise may hide that they are wrong.
+        large = trial.size > self.path.trial.size
+        holds = replace(trial, noise=0.0).settles if large else trial.explains
         if holds(slack) and not disguised:
             return True
         # Expanded about a demonstration, friction holds a quick fit to where its joints stood still.

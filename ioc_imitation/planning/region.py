@@ -69,7 +69,7 @@ class Region:
         excursion = beyond.max(0)
         far = unsupported = excursion > self._far
         if far.any() and self.cost.alternatives:
-            unsupported = far & (self._doubt(optimum, beyond > 0) > SUPPORT * (excursion - self._far))
+            unsupported = far & (self._doubt(optimum, beyond) > SUPPORT * (excursion - self._far))
         # What is barred to one joint would go to the others, so they are held close too.
         close = unsupported | (~far & unsupported[:, :-1].any())
         limits = edges + np.where(close, MARGIN * self._far, np.maximum(self._far, 1.1 * excursion))
@@ -107,21 +107,22 @@ class Region:
             "add demonstrations, or allow it with --extrapolate."
         )
 
-    def _doubt(self, optimum: Optimum, outside: np.ndarray) -> np.ndarray:
-        """Return how far off each side may be while the motion is `outside` it, shape (2, signals).
+    def _doubt(self, optimum: Optimum, beyond: np.ndarray) -> np.ndarray:
+        """Return how far off each side may be while the motion is `beyond` it, shape (2, signals).
 
         That is its rivals' disagreement, plus the cost's own error, which they share and so cannot show.
         """
         problem, solution = optimum.problem, optimum.solution
-        own, disagreement = self._sides(solution.points[0]), np.zeros(outside.shape)
+        own, disagreement = self._sides(solution.points[0]), np.zeros(beyond.shape)
         for found in self._rivals(optimum):
             if not found.solved[0]:
-                return np.full(outside.shape[1:], np.inf)
+                return np.full(beyond.shape[1:], np.inf)
             disagreement = np.maximum(disagreement, np.abs(self._sides(found.points[0]) - own))
         count = problem.system.position_count
         lever = np.linalg.norm(self._height(solution.points[0, own[:, 0, -1].argmax(), :count])[1])
-        error = self._error(solution.points[0, [0, -1], :count]) * np.append(np.ones(count), lever)
-        return (disagreement * outside).max(0) + error
+        ends, levers = solution.points[0, [0, -1], :count], np.append(np.ones(count), lever)
+        error = self._error(ends, beyond[..., :-1].max()) * levers
+        return (disagreement * (beyond > 0)).max(0) + error
 
     def _rivals(self, optimum: Optimum) -> Iterator[Solution]:
         """Yield the optima, for the same request, of other costs that the demonstrations support as well."""
@@ -136,20 +137,22 @@ class Region:
             objective = pose(other, problem.grid, self.request.start, goal).objective
             yield solve(replace(problem, objective=objective), solution.expansion, solution, fallback=False)
 
-    def _error(self, ends: np.ndarray) -> float:
+    def _error(self, ends: np.ndarray, excursion: float) -> float:
         """Return the error to expect of a joint, in proportion to how far beyond those shown the ends lie.
 
-        How a path bends to new ends shows only as far as the demonstrations' own ends differ. A cost that is
-        the same at all times is tried all along the motions.
+        How a path bends to new ends shows only as far as the demonstrations' own ends differ, and never
+        that it swings out by more than they moved. A cost that is the same at all times is tried all along
+        the motions.
         """
         cost, count = self.cost, ends.shape[1]
         shown = np.array([each.states[[0, -1], :count].ravel() for each in cost.demonstrations])
         spread = float(np.linalg.norm(np.ptp(shown, axis=0)))
-        if all(each.basis.size == 1 for each in cost.features):
-            spread = max(spread, float(np.linalg.norm(self._shown.sum(0)[:-1])))
         distance = float(np.linalg.norm(shown - ends.ravel(), axis=1).min())
+        unshown = max(excursion - distance, 0.0)
+        if all(each.basis.size == 1 for each in cost.features):
+            spread, unshown = max(spread, float(np.linalg.norm(self._shown.sum(0)[:-1]))), 0.0
         error = cost.evidence.get("expected_error") or cost.evidence.get("imitation_error", 0.0)
-        return float(error) * max(1.0, distance / max(spread, 1e-3))
+        return float(error) * max(1.0, distance / max(spread, 1e-3)) + unshown
 
     def _edges(self, at: Expansion) -> np.ndarray:
         """Only a terminal set leaves it to the motion itself where the region must reach."""

@@ -132,7 +132,7 @@ class _Bodies:
         trial, theta, widths = self._fits[chosen := contenders(scores)[0]]
         own, other = scores[chosen], rival.score(NEAR_ENOUGH)
         better = own.loss + np.log(CLEARLY) < other.loss or (own.loss < other.loss and own.size <= other.size)
-        if not (better and trial.explains(ROUGHLY)):
+        if not (better and trial.explains(ROUGHLY) and (np.abs(theta) > widths).any()):
             return None
         return replace(self._parameters.finding(chosen[1], theta, widths, "motion"), notes=(NOTE,))
 
