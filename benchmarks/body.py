@@ -25,10 +25,15 @@ CACHE = ROOT / "build/experts"
 PDP_SECONDS = 2700
 
 
+def _fresh(task: Case) -> Robot:
+    """Return the robot with nothing compiled yet, so that no run is timed on an earlier one's work."""
+    return task.robot.replace(hand=task.robot.hand)
+
+
 def score(task: Case, *, torques: bool) -> Row:
     shown = [each if torques else replace(each, controls=None) for each in task.shown]
     try:
-        estimate, row = timed(learn, task.robot, shown, jobs=1, **task.given)
+        estimate, row = timed(learn, _fresh(task), shown, jobs=1, **task.given)
         row["error"] = float(np.sqrt(np.mean(np.square(new_start_errors(estimate.cost, task)))))
     except IocError as error:
         return {"refusal": str(error)}
@@ -57,7 +62,7 @@ def measure(truth: str, joints: int, seeds: list[int]) -> Row:
         for torques in (True,) if truth in ("speed", "obstacle") else (True, False):
             runs.append({"torques": torques} | score(task, torques=torques))
         if truth == "nothing" and "refusal" not in runs[-2]:
-            runs[-2]["fixed"] = timed(learn, task.robot, task.shown, jobs=1, fixed_body=True)[1]["seconds"]
+            runs[-2]["fixed"] = timed(learn, _fresh(task), task.shown, jobs=1, fixed_body=True)[1]["seconds"]
     return {"truth": truth, "joints": joints, "runs": runs}
 
 

@@ -1,6 +1,6 @@
 """The search, with no options, against being told the true blocks, on seeded tasks of every kind.
 
-The first `TASKS` seeds are for working on the method. Half as many further ones are reported.
+The first `TASKS` seeds, and all even ones, are for working on the method. The next odd ones are reported.
 """
 
 import re

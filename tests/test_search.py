@@ -27,7 +27,9 @@ from ioc_imitation.costs.families import Family
 from ioc_imitation.demonstrations.alignment import path_distance, warp
 from ioc_imitation.demonstrations.repeats import agreed, cut
 from ioc_imitation.demonstrations.rest import moves_in
+from ioc_imitation.learning import Task
 from ioc_imitation.learning.criterion import Score, contenders, search
+from ioc_imitation.learning.trials import NEAR_ENOUGH, Trial
 from ioc_imitation.report import report_html
 from ioc_imitation.systems import BUILTIN_SYSTEMS
 
@@ -337,6 +339,16 @@ def test_a_shape_under_varying_weights_moves_with_a_new_goal(tmp_path):
     cost, shift = Cost.load(tmp_path / "cost.json"), np.array([0.3, -0.2])
     first, moved = (imitate(cost, own - GOAL, own + GOAL, extrapolate=True) for own in (0 * shift, shift))
     assert_allclose(moved.states[:, :2], first.states[:, :2] + shift, atol=3e-3)
+
+
+def test_a_fit_that_threads_every_sample_is_judged_by_what_it_predicts():
+    task = Task(ARM, tuple(reach(np.full(2, start), GOAL) for start in (-1, -0.5, 0, 1)))
+    families = Family(varying=True), Family(varying=True, coupled="states")
+    modest, threading = (
+        Trial(task, family, *np.full((2, 4), np.square([errors]).T), 1e-6, task.features(family))
+        for family, errors in zip(families, [(5e-3, 0.013), (1e-3, 0.07)], strict=True)
+    )
+    assert modest.score(NEAR_ENOUGH).loss < threading.score(NEAR_ENOUGH).loss
 
 
 def test_a_family_that_explains_is_still_tried_with_other_efforts():

@@ -77,7 +77,7 @@ class Screening:
                 trial = self.trials.get(family)
                 if trial and blocks.shapes(family) and not (family.paced or trial.explains(ROUGHLY)):
                     del self.trials[family]
-            return self.trials[family].score(NEAR_ENOUGH) if family in self.trials else None
+            return self.trials[family].score(NEAR_ENOUGH, lead=True) if family in self.trials else None
 
         def neighbours(family: Family, efforts: bool) -> list[Family]:
             rounds.append(own := self.trials[family])
@@ -116,7 +116,8 @@ class Screening:
             if not any(each.settles(ROUGHLY) for each in self.trials.values()):
                 search([start], partial(neighbours, efforts=False), score)
                 rounds.clear()
-        return contenders(search(list(self.trials), partial(neighbours, efforts=True), score))
+        search(list(self.trials), partial(neighbours, efforts=True), score)
+        return contenders({family: each.score(NEAR_ENOUGH) for family, each in self.trials.items()})
 
     def might_beat(self, true: Trial, neighbours: list[Family]) -> list[Family]:
         """Return the families that are worth a true fit too, given that of the present choice."""

@@ -80,7 +80,7 @@ class Trial:
             slack
         )
 
-    def score(self, floor: float, count: int | None = None) -> Score:
+    def score(self, floor: float, count: int | None = None, *, lead: bool = False) -> Score:
         """Return the held-out errors of so many demonstrations, with a floor as a share of the spread.
 
         Of one or two, it is the Bayesian information criterion as an error: n log(e^2) + size log(n), where a
@@ -94,6 +94,9 @@ class Trial:
             samples = SMOOTH_SAMPLES * self.task.system.position_count * len(self.fitted)
             expected = self.fitted * (1 + smooth * np.expm1(2 * min(self.size / samples, 5)))
             expected = self.held_out if self.features is None else np.sqrt(expected * self.held_out)
+            # That estimate is blind to a fit that threads every sample. Such a fit is a good `lead` to
+            # further blocks, but as a choice its error may only be halved.
+            expected = expected if lead else np.maximum(expected, self.held_out / 4)
             return Score(np.sqrt(expected[:count] + least), self.size)
         samples = MODES * self.task.system.position_count * len(self.fitted)
         share = min(1.0, MODES / np.mean([len(each.time) for each in self.task.demonstrations]))
