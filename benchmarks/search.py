@@ -1,6 +1,6 @@
 """The search, with no options, against being told the true blocks, on seeded tasks of every kind.
 
-The first `TASKS` seeds, and all even ones, are for working on the method. The next odd ones are reported.
+The first 2 `TASKS` seeds, and all even ones, are for working on the method. The next odd ones are reported.
 """
 
 import re
@@ -113,7 +113,7 @@ def measure(seed: int) -> Row:
     return task.about | {"searched": score(task, told=False), "told": score(task, told=True)}
 
 
-def run(seeds: Sequence[int] = range(TASKS + 1, 2 * TASKS, 2)) -> Iterator[Row]:
+def run(seeds: Sequence[int] = range(2 * TASKS + 1, 3 * TASKS, 2)) -> Iterator[Row]:
     with ThreadPoolExecutor(Workers().width) as pool:
         yield from pool.map(lambda seed: call(measure, seed), seeds)
 

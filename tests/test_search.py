@@ -351,6 +351,13 @@ def test_a_fit_that_threads_every_sample_is_judged_by_what_it_predicts():
     assert modest.score(NEAR_ENOUGH).loss < threading.score(NEAR_ENOUGH).loss
 
 
+def test_cross_terms_do_not_hide_a_spring_at_the_hand():
+    task = case(177)
+    evidence = learn(task.robot, task.shown, jobs=1).evidence
+    assert (evidence.family, evidence.effort) == (task.about["blocks"], task.about["effort"])
+    assert "hand" in evidence.family
+
+
 def test_a_family_that_explains_is_still_tried_with_other_efforts():
     rng, expert = np.random.default_rng(0), Optimiser(chain(3), ["varying"], "torque", np.zeros(3), 1.0, 0)
     shown = [expert.record(expert.motion(start), rng) for start in rng.uniform(-0.7, 0.7, (5, 3))]

@@ -137,6 +137,8 @@ class Blocks:
         yield {"quartic": not family.quartic}
         if isinstance(task.system, Robot) and count > 1:
             yield {"hand": () if family.hand == HAND_POSITION else HAND_POSITION}
+            if family.coupled and not family.hand:  # cross terms can stand in for a spring at the hand
+                yield {"coupled": "", "hand": HAND_POSITION}
             if family.hand and count > 3:
                 yield {"hand": HAND_POSITION + HAND_AXES}
         yield {"varying": not family.varying}

@@ -66,7 +66,7 @@ class Screening:
         """
         rounds: list[Trial] = []
 
-        def score(family: Family) -> Score | None:
+        def score(family: Family, lead: bool = True) -> Score | None:
             if family not in self._tried:
                 self._fit(
                     family,
@@ -77,7 +77,7 @@ class Screening:
                 trial = self.trials.get(family)
                 if trial and blocks.shapes(family) and not (family.paced or trial.explains(ROUGHLY)):
                     del self.trials[family]
-            return self.trials[family].score(NEAR_ENOUGH, lead=True) if family in self.trials else None
+            return self.trials[family].score(NEAR_ENOUGH, lead=lead) if family in self.trials else None
 
         def neighbours(family: Family, efforts: bool) -> list[Family]:
             rounds.append(own := self.trials[family])
@@ -116,8 +116,12 @@ class Screening:
             if not any(each.settles(ROUGHLY) for each in self.trials.values()):
                 search([start], partial(neighbours, efforts=False), score)
                 rounds.clear()
-        search(list(self.trials), partial(neighbours, efforts=True), score)
-        return contenders({family: each.score(NEAR_ENOUGH) for family, each in self.trials.items()})
+        led = contenders(search(list(self.trials), partial(neighbours, efforts=True), score))[0]
+        scores = {family: each.score(NEAR_ENOUGH) for family, each in self.trials.items()}
+        if contenders(scores)[0] != led:  # then the choice's own neighbours are still to be tried
+            rounds.clear()
+            scores = search(list(scores), partial(neighbours, efforts=True), partial(score, lead=False))
+        return contenders(scores)
 
     def might_beat(self, true: Trial, neighbours: list[Family]) -> list[Family]:
         """Return the families that are worth a true fit too, given that of the present choice."""
