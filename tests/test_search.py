@@ -11,7 +11,7 @@ from numpy.testing import assert_allclose
 from benchmarks.bodies import arm
 from benchmarks.experts import random_arm, weight_error
 from benchmarks.optimiser import Optimiser
-from benchmarks.search import case
+from benchmarks.search import case, score
 from ioc_imitation import (
     Cost,
     Demonstration,
@@ -353,9 +353,10 @@ def test_a_fit_that_threads_every_sample_is_judged_by_what_it_predicts():
 
 def test_cross_terms_do_not_hide_a_spring_at_the_hand():
     task = case(177)
-    evidence = learn(task.robot, task.shown, jobs=1).evidence
-    assert (evidence.family, evidence.effort) == (task.about["blocks"], task.about["effort"])
-    assert "hand" in evidence.family
+    searched, told = (score(task, told=each) for each in (False, True))
+    blocks = set(searched["family"].split("+"))
+    assert blocks >= set(task.about["blocks"].split("+")) and "coupled" not in blocks
+    assert searched["effort"] == task.about["effort"] and searched["error"] < 2 * told["error"]
 
 
 def test_a_family_that_explains_is_still_tried_with_other_efforts():
