@@ -1,6 +1,6 @@
 """A cost with all that is needed to move by it."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from importlib import import_module
@@ -140,9 +140,10 @@ class Cost:
 
     def weights_between(self, start: np.ndarray, goal: np.ndarray | None) -> np.ndarray:
         """Return the weights with the reference moved to a motion's ends."""
-        weights, count = self.weights.copy(), self.system.position_count
+        count = self.system.position_count
         if self.goals is not None and goal is not None:
-            return self._shifted(goal[:count] - goal[:count].clip(*self.goals))
+            shifts = goal[:count] - goal[:count].clip(*self.goals)
+            return self._shifted(shifts) if shifts.any() else self.weights
         if self.path is None:
             return self.weights
         goal = self.demonstrations[0].states[-1] if goal is None else goal
@@ -154,34 +155,35 @@ class Cost:
                 curves.append(rates / self.duration)
         names = self.system.names[: count * len(curves)]
         references = dict(zip(names, (column for each in curves for column in each.T), strict=True))
-        parts = zip(self.features, self.compiled.slices, strict=True)
-        places = {(each.terminal, each.factors): part for each, part in parts}
-        # b = -W r, over the signals that have a reference
-        linear = {key: part for key, part in places.items() if len(key[1]) == 1 and key[1][0] in references}
-        for part in linear.values():
-            weights[part] = 0.0
-        for (terminal, factors), part in places.items():
-            for name, other in dict.fromkeys([factors, factors[::-1]]) if len(factors) == 2 else ():
-                if (terminal, (name,)) in linear and other in references:
-                    centre, spread = self.scales[other]
-                    scaled = (references[other][-1 if terminal else slice(None)] - centre) / spread
-                    weights[linear[terminal, (name,)]] -= weights[part] * scaled
+        weights, slices = self.weights.copy(), self.compiled.slices
+        for feature, part in zip(self.features, slices, strict=True):
+            if len(feature.factors) == 1 and feature.factors[0] in references:
+                weights[part] = 0.0
+        for linear, square, other in self._pulls(references):
+            centre, spread = self.scales[other]
+            scaled = (
+                references[other][-1 if self.features[square].terminal else slice(None)] - centre
+            ) / spread
+            weights[slices[linear]] -= weights[slices[square]] * scaled
         return weights
 
     def _shifted(self, shifts: np.ndarray) -> np.ndarray:
         """Return the weights with the positions' reference moved: b(s) - W(s) shifts, in the basis of b."""
-        weights, phases = self.weights.copy(), np.linspace(0, 1, 401)
+        weights, slices, phases = self.weights.copy(), self.compiled.slices, np.linspace(0, 1, 401)
         moves = dict(zip(self.system.names, shifts, strict=False))
-        places = {
-            each.factors: (each, part) for each, part in zip(self.features, self.compiled.slices, strict=True)
-        }
-        for factors, (square, part) in places.items() if shifts.any() else ():
-            for name, other in dict.fromkeys([factors, factors[::-1]]) if len(factors) == 2 else ():
-                if (name,) in places and other in moves:
-                    linear, own = places[name,]
-                    pull = square.basis(phases) @ self.weights[part] * moves[other] / self.scales[other][1]
-                    weights[own] -= np.linalg.lstsq(linear.basis(phases), pull)[0]
+        for linear, square, other in self._pulls(moves):
+            own, basis = self.features[square].basis(phases), self.features[linear].basis(phases)
+            pull = own @ weights[slices[square]] * moves[other] / self.scales[other][1]
+            weights[slices[linear]] -= np.linalg.lstsq(basis, pull)[0]
         return weights
+
+    def _pulls(self, signals: Container[str]) -> Iterator[tuple[int, int, str]]:
+        """Yield the terms of b = -W r over these signals: the features of b and of W, and the signal of r."""
+        places = {(each.terminal, each.factors): index for index, each in enumerate(self.features)}
+        for (terminal, factors), square in places.items():
+            for name, other in dict.fromkeys([factors, factors[::-1]]) if len(factors) == 2 else ():
+                if (terminal, (name,)) in places and name in signals and other in signals:
+                    yield places[terminal, (name,)], square, other
 
     def on(self, system: System) -> "Cost":
         """Return the same cost for another body with the same states and controls."""

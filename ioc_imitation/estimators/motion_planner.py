@@ -109,9 +109,8 @@ class MotionPlanner:
         cost = WeightedFeatures(self._features, weights, at.grid)
         against = LessLoss(cost, at.points, at.grid.step)
         problem = Problem.like(at, against if augmented else cost, at.points, free_end=self._free_end)
-        if (
-            augmented
-        ):  # the slacks are a millionth of the cost, so a looser solve's defects would show in them
+        if augmented:
+            # The slacks are a millionth of the cost, so a looser solve's defects would show in them.
             found = newton(problem, at, self._last, tolerance=1e-7, iterations=30)
             lower, upper = problem.room(found.points)
             usable = max(np.abs(found.expansion.defects).max(), lower.max(), -upper.min()) < 10 * MOST_DEFECT
